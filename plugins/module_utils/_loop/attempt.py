@@ -13,9 +13,9 @@ from .._base.log import log
 from .._base.times import format_time
 from .._kube.client import Client
 from .._kube.errors import Forbidden
-from .._kube.names import PAUSE_ANNOTATION
-from .._kube.objects import NAMESPACE, Kind, Object, annotations_of, name_of, namespace_of, owner_reference, uid_of
+from .._kube.objects import NAMESPACE, Kind, Object, name_of, namespace_of, owner_reference, uid_of
 from .._kube.selectors import Selector
+from .pauses import pauses
 from .subjects import Subject
 from .task import Task
 
@@ -121,14 +121,10 @@ class Attempt(Generic[S]):
 
     def is_paused(self, obj: Object) -> bool:
         """Whether the object or its namespace carries the pause annotation for this module."""
-        if self._pauses_us(obj):
+        if pauses(obj, self.task.module):
             return True
         namespace = self.namespace_object(namespace_of(obj)) if namespace_of(obj) else None
-        return namespace is not None and self._pauses_us(namespace)
-
-    def _pauses_us(self, obj: Object) -> bool:
-        names = annotations_of(obj).get(PAUSE_ANNOTATION, "").lower().split(",")
-        return any(name.strip().removeprefix("kubeloop.core.") in ("true", self.task.module) for name in names)
+        return namespace is not None and pauses(namespace, self.task.module)
 
     def event(self, reason: str, message: str, *, warning: bool = False, about: Object | None = None) -> None:
         """Queue an Event. It is sent only if this attempt writes something else, so that a quiet pass stays quiet."""

@@ -86,6 +86,14 @@ class RecordStore:
         return kube.create(record, bookkeeping=True, detail="record")
 
 
+def read_record(holder: Object) -> tuple[str, Object]:
+    """Return the subject and the status of a record that was found by its label."""
+    record = _RECORD.read(holder)
+    if record is None or not isinstance(record.status, dict):
+        raise _RECORD.damaged(holder)
+    return record.subject, record.status
+
+
 def recorded_statuses(kube: Client, namespace: str, prefix: str) -> dict[str, Object]:
     """Read, by subject, the readable records in a namespace whose subjects begin so."""
     found = {}

@@ -21,7 +21,7 @@ _ROLES = {
     TrialRole.REPEAT_BASELINE: " (baseline again)",
     TrialRole.REPEAT_WINNER: " (winner again)",
 }
-_TO_RETRY = f"Mend that, and run tune again or give the Experiment a new {RETRY_ANNOTATION} annotation."
+TO_RETRY = f"Mend that, and run tune again or give the Experiment a new {RETRY_ANNOTATION} annotation."
 
 
 def pairs(values: Mapping[str, Any]) -> str:
@@ -69,7 +69,7 @@ def announce(attempt: Attempt[Any], before: SearchState, after: SearchState) -> 
 
 def ending(spec: SearchSpec, state: SearchState, *, applies: bool) -> Outcome:
     if state.stop:
-        return failed(state.stop.reason, f"{state.stop.message} The search has stopped. {_TO_RETRY}")
+        return failed(state.stop.reason, f"{state.stop.message} The search has stopped. {TO_RETRY}")
     if not (state.winner and state.conclusion and state.conclusion.verdict):
         said = f"None of {len(state.trials)} Trials ran and kept every bound. Widen those, or raise experimentBudget."
         return failed("NoWinner", said)

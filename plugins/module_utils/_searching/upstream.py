@@ -15,7 +15,8 @@ from .state import SEARCH_STATE
 
 _KEY = f"{GROUP}/search"
 _ANNOTATION = replace(SEARCH_STATE, place=in_annotation(_KEY))
-_CONDITIONS = {"done": "stormforge.io/experiment-complete", "failed": "stormforge.io/experiment-failed"}
+FAILED_CONDITION = "stormforge.io/experiment-failed"
+_CONDITIONS = {"done": "stormforge.io/experiment-complete", "failed": FAILED_CONDITION}
 
 
 class AnnotatedSearchStore(ObjectStore):

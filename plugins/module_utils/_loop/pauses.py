@@ -1,0 +1,10 @@
+"""The pause annotation."""
+
+from .._kube.names import PAUSE_ANNOTATION
+from .._kube.objects import Object, annotations_of
+
+
+def pauses(obj: Object, module: str) -> bool:
+    """Whether the object itself carries the annotation for this module."""
+    names = annotations_of(obj).get(PAUSE_ANNOTATION, "").lower().split(",")
+    return any(name.strip().removeprefix("kubeloop.core.") in ("true", module) for name in names)
