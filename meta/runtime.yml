@@ -12,3 +12,4 @@ action_groups:
     - patch_apply
     - resize_trial
     - rightsize_info
+    - status_info

@@ -83,6 +83,7 @@ HELPERS = (
     Registration("object_set", "_installing:ObjectSet"),
     Registration("rightsize_info", "_patching.resizes:RightsizeInfo"),
     Registration("resize_trial", "_patching.trying:ResizeTrial"),
+    Registration("status_info", "_status:StatusInfo"),
 )
 MODULES = {each.module: each for each in (*CONTROLLERS, *HELPERS)}
 

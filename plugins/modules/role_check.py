@@ -28,7 +28,7 @@ options:
   role:
     description: The role whose variables are checked.
     type: str
-    choices: [install, reconcile, rightsize, tune]
+    choices: [install, reconcile, rightsize, status, tune]
     required: true
 """
 

@@ -22,8 +22,10 @@ SHARED = {
     "_workloads": {"_base", "_formats", "_kube", "_loop", "_prometheus"},
     "_layers": {"_base", "_formats", "_kube", "_workloads"},
     "_experiments": {"_base", "_formats", "_kube", "_workloads", "_layers"},
+    "_overview": {"_base", "_kube", "_loop"},
 }
 PACKAGES = ("_analytics", "_cron", "_idling", "_parameters", "_patching", "_searching")
+ABOVE_THE_CONTROLLERS = {"_status": {*SHARED, *PACKAGES}}
 THE_ADAPTER = "_loop/ansible_module.py"
 
 # What a decision may reach, however indirectly. These are lists of what is allowed, so nothing new slips through.
@@ -60,7 +62,7 @@ def imports(name, source, known=SOURCES):
 def broken_layers(name, source):
     package = name.split("/")[0]
     for file, library in imports(name, source):
-        if file and file.split("/")[0] not in {package, *SHARED.get(package, SHARED)}:
+        if file and file.split("/")[0] not in {package, *(SHARED | ABOVE_THE_CONTROLLERS).get(package, SHARED)}:
             yield f"{name} imports {file}"
         if library and library not in sys.stdlib_module_names and (name, library) != (THE_ADAPTER, "ansible"):
             yield f"{name} imports {library} directly"
@@ -108,6 +110,8 @@ def test_the_collection_keeps_to_its_layers():
     [
         ("_cron/a.py", "from .._idling.b import c"),
         ("_cron/decide/a.py", "from ..._idling.b import c"),
+        ("_cron/overview.py", "from .._status.report import c"),
+        ("_overview/a.py", "from .._cron.state import c"),
         ("_kube/a.py", "from .._loop import b"),
         ("_cron/a.py", "from ansible.module_utils import basic"),
         ("_cron/a.py", "def f():\n  import croniter"),
@@ -143,7 +147,7 @@ def test_the_rule_for_deciding_catches(source):
 
 
 def test_every_controller_has_the_same_rooms():
-    rooms = {"controller", "spec", "state", "observe", "decide", "act", "report"}
+    rooms = {"controller", "spec", "state", "observe", "decide", "act", "report", "overview"}
     for package in PACKAGES:
         assert rooms <= {PurePosixPath(name.split("/")[1]).stem for name in SOURCES if name.startswith(f"{package}/")}
 
