@@ -18,7 +18,8 @@ from ..plugin_utils._roles.settings import RoleSettings
 from ..plugin_utils._roles.tokens import expiry_of, expiry_warnings
 
 _ROLES = Path(__file__).parents[2] / "roles"
-_ARGUMENTS = {"role": {"type": "str", "required": True, "choices": ["install", "reconcile", "rightsize", "tune"]}}
+_NAMES = ["install", "reconcile", "rightsize", "status", "tune"]
+_ARGUMENTS = {"role": {"type": "str", "required": True, "choices": _NAMES}}
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

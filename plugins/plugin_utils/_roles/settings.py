@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from ...module_utils._base.errors import Invalid, shown, suggestion
+from ...module_utils._base.times import parse_duration
 from ...module_utils._kube.names import check_namespaces
+from ...module_utils._status.spec import ApiGroup
 from .spelling import meant_by
 
 _OF_THE_PLAYBOOKS = ("kubeloop_connection", "kubeloop_hosts")
@@ -48,7 +50,7 @@ class RoleSettings:
 
     def faults(self) -> list[str]:
         own = {"install": self._of_install, "reconcile": self._of_reconcile, "rightsize": self._of_rightsize}
-        own["tune"] = self._of_tune
+        own |= {"status": self._of_status, "tune": self._of_tune}
         return [*self._misspelt(), *self._cut_short(), *self._unclear_switches(), *own[self.role]()]
 
     def warnings(self) -> list[str]:
@@ -131,6 +133,20 @@ class RoleSettings:
         yield from self._namespaces("rightsize_namespaces")
         if self._typed_blank("rightsize_plan") and _is_on(self.value_of("rightsize_apply")):
             yield "rightsize_plan is blank, so advice that nobody has seen would be applied. Name it, or leave it out."
+
+    def _of_status(self) -> Iterator[str]:
+        yield from self._namespaces("status_namespaces")
+        yield from self._namespaces("status_admin_namespace")
+        for name in self._typed_blank("status_namespaces"):
+            yield f"{name} is blank, which would read the whole cluster. Give it a value, or leave it out."
+        for group in as_list(self.value_of("status_exclude_groups")):
+            if group not in (groups := get_args(ApiGroup)):
+                remedy = suggestion(group, groups) or f" Use {', '.join(groups)}."
+                yield f"status_exclude_groups: no kind of {shown(group)} is reconciled.{remedy}"
+        try:
+            parse_duration(self.value_of("status_late_after") or 0)
+        except Invalid as error:
+            yield f"status_late_after: {error.message}"
 
     def _of_tune(self) -> Iterator[str]:
         if not self.value_of("tune_src"):
