@@ -10,5 +10,6 @@ action_groups:
     - object_set
     - parameter_sync
     - patch_apply
+    - reconcile_loop
     - resize_trial
     - rightsize_info

@@ -13,7 +13,7 @@ class Registration:
     controller: str
     """The package under module_utils, a colon, and the class in its controller.py."""
     task: str = ""
-    """The name of its task in a pass of the role reconcile."""
+    """What it does, as the name of a task. A new module's documentation begins with it."""
     runs_by_default: bool = False
     """Only for the controllers of the first release: an upgrade must start no work and demand no right."""
     is_watched: bool = True

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import jinja2
+import yaml
 
 from ansible_collections.kubeloop.core.plugins.module_utils._workloads.kinds import WORKLOAD_KINDS
 from tools.registry import CONTROLLERS, MODULES
@@ -16,7 +17,7 @@ _WHOLE_FILES = (
     "deploy/operator/watches.yaml",
     "meta/runtime.yml",
     "plugins/module_utils/_loop/known_kinds.py",
-    "roles/reconcile/tasks/pass.yml",
+    "roles/reconcile/tasks/turn.yml",
 )
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(CHECKOUT / "tools/templates"),
@@ -65,11 +66,13 @@ def _with_workload_rules(path, each):
 def generated_files():
     """Map each generated path to the text that it should have."""
     managed = (kind for each in CONTROLLERS for kind in each.load().kinds + each.load().companions)
+    role = yaml.safe_load((CHECKOUT / "roles/reconcile/meta/argument_specs.yml").read_text())
     variables = {
         "controllers": CONTROLLERS,
         "finalizes": True,
-        "modules": MODULES,
+        "modules": [*MODULES, "reconcile_loop"],
         "our_kinds": sorted({each.kind for each in managed if each.is_ours}),
+        "reconcile_options": role["argument_specs"]["main"]["options"],
         "workloads": list(WORKLOAD_KINDS.values()),
     }
     files = {CHECKOUT / path: _render(Path(path).name, **variables) for path in _WHOLE_FILES}

@@ -120,11 +120,12 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             prefix = "Unsupported parameters: " if checked.unsupported_parameters else ""
             result: dict[str, Any] = {"failed": True, "msg": prefix + checked.errors.msg}
         else:
-            # A module on a local connection starts in the playbook's folder. This worker serves one task only.
-            os.chdir(self._loader.get_basedir())
             collect_rarely()
             shown = logging_to(lambda line: self._show(remove_values(line, checked._no_log_values)))
-            with shown if self._display.verbosity >= VERBOSITY else contextlib.nullcontext():
+            with (
+                contextlib.chdir(self._loader.get_basedir()),  # where a module on a local connection starts
+                shown if self._display.verbosity >= VERBOSITY else contextlib.nullcontext(),
+            ):
                 result = self.controller.execute(
                     checked.validated_parameters,
                     os.environ,

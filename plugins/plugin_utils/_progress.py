@@ -108,9 +108,13 @@ def _counts(before: Mapping[str, int] | None, result: Mapping[str, Any]) -> dict
     return counts | {"subjects": sum(counts.values()) if "summary" in result else 0, "changed": changed}
 
 
+def entry_line(entry: Mapping[str, Any]) -> str:
+    return f"{title(entry['kind'], entry['namespace'], entry['name'])}: {entry['message']}"[:_LONGEST_LINE]
+
+
 def _lines(results: Mapping[str, Any], outcomes: tuple[str, ...]) -> list[str]:
     return [
-        f"{title(entry['kind'], entry['namespace'], entry['name'])}: {entry['message']}"[:_LONGEST_LINE]
+        entry_line(entry)
         for result in results.values()
         for entry in result.get("reconciled", ())
         if entry["outcome"] in outcomes

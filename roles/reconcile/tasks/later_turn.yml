@@ -10,4 +10,8 @@
   when: __reconcile_sleep | int > 0
 
 - name: Make a pass
-  ansible.builtin.import_tasks: pass.yml
+  ansible.builtin.import_tasks: turn.yml
+
+- name: Finish
+  ansible.builtin.include_tasks: finish.yml
+  when: reconcile_result.finished

@@ -1,0 +1,60 @@
+"""The variables of the role ``reconcile``, and the options that each module of a pass gets from them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ansible.utils.vars import merge_hash
+
+from ...module_utils._base.errors import Invalid
+
+
+@dataclass(frozen=True)
+class LoopSettings:
+    """Each field is the role's variable of that name. Blank text, as an unanswered survey leaves it, is not given."""
+
+    controllers: Any
+    namespaces: Any
+    name: Any
+    src: Any
+    prometheus: Any
+    until: Any
+    timeout: Any
+    interval: Any
+    shard: Any
+    fail_on_error: bool
+    options: Mapping[str, Any]
+    module_options: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        if self.src and self._selection:
+            raise Invalid(
+                "reconcile_src cannot be used with reconcile_namespaces or reconcile_name, "
+                "which select objects in the cluster."
+            )
+
+    @property
+    def _selection(self) -> dict[str, Any]:
+        given = {"namespaces": self.namespaces, "name": self.name}
+        return {key: value for key, value in given.items() if value not in ("", None)}
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        return {"src": self.src} if self.src else self._selection
+
+    @property
+    def of_all_modules(self) -> dict[str, Any]:
+        source = {"src": self.src} if self.src else {"from_cluster": self._selection}
+        shard = {"shard": self.shard} if self.shard else {}
+        return _merged(source | shard | {"wait": False, "fail_on_error": self.fail_on_error}, self.options)
+
+    def of_module(self, module: str, *, reads_metrics: bool) -> dict[str, Any]:
+        server = {"url": self.prometheus} if isinstance(self.prometheus, str) else self.prometheus
+        with_server = _merged(self.of_all_modules, {"prometheus": server} if self.prometheus and reads_metrics else {})
+        return _merged(with_server, self.module_options.get(module) or {})
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(merge_hash(base, over))
