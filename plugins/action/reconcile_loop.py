@@ -37,15 +37,18 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         self._warnings: list[str] = []
         # The rest has come through the action group, and is meant for the modules.
         self._defaults = dict(self._task.args)
-        given, resumed = self._defaults.pop("settings"), self._defaults.pop("progress", None)
+        given, resumed = self._defaults.pop("settings", {}), self._defaults.pop("progress", None)
         try:
             if not resumed:
                 self._check_variables()
-            self._settings = LoopSettings(**given)
+            self._settings = LoopSettings.read(given, self._role_options())
             result |= self._make_passes(resumed or self._begin())
         except Invalid as error:
             result |= {"failed": True, "msg": error.message}
         return result | {"warnings": self._warnings}
+
+    def _role_options(self) -> Any:
+        return self._loader.load_from_file(str(_ROLE_OPTIONS))["argument_specs"]["main"]["options"]
 
     def _check_variables(self) -> None:
         checked = self._call("role_check", {"role": "reconcile"})
@@ -61,12 +64,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         progress = _progress.begin(until, settings.timeout, settings.interval, at=time.time(), scope=settings.scope)
         namespaces = (settings.of_all_modules.get("from_cluster") or {}).get("namespaces")
         # The operator has seen the object, and a module with a cluster of its own may find what is not in this one.
-        is_known = "ansible_operator_meta" in self._variables
-        if (
-            not namespaces
-            or is_known
-            or any(connection_options(each or {}) for each in settings.module_options.values())
-        ):
+        has_own_cluster = any(connection_options(each or {}) for each in settings.module_options.values())
+        if not namespaces or has_own_cluster or "ansible_operator_meta" in self._variables:
             return progress
         # Whatever else goes wrong here, the pass will say.
         wanted = {"label": "none", "objects": [], "needs_namespaces": namespaces}
@@ -98,8 +97,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return result
 
     def _make_pass(self, narrator: Narrator, *, is_only_pass: bool) -> dict[str, dict[str, Any]]:
-        role = self._loader.load_from_file(str(_ROLE_OPTIONS))["argument_specs"]["main"]["options"]
-        results: dict[str, dict[str, Any]] = dict.fromkeys(map(str, role["reconcile_controllers"]["choices"]), _NOT_RUN)
+        in_order = self._role_options()["reconcile_controllers"]["choices"]
+        results: dict[str, dict[str, Any]] = dict.fromkeys(in_order, _NOT_RUN)
         for module in [each for each in results if each in as_list(self._settings.controllers)]:
             action = self._action(module)
             options = self._settings.of_module(module, reads_metrics="prometheus" in action.controller.argument_spec())
@@ -111,10 +110,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def _takes_turns(self) -> bool:
         """Whether to hand the worker back after each pass: other clusters wait for it, or a diff is to be shown."""
-        workers = self._task.throttle or self._variables["ansible_forks"]
-        return bool(self._task.diff) or len(self._variables["ansible_play_batch"]) > min(
-            workers, self._variables["ansible_forks"]
-        )
+        workers: int = min(filter(None, (self._task.throttle, self._variables["ansible_forks"])))
+        return bool(self._task.diff) or len(self._variables["ansible_play_batch"]) > workers
 
     def _call(self, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         action = self._action(module)

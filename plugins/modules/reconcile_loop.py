@@ -24,9 +24,8 @@ attributes:
     support: full
 options:
   settings:
-    description: All variables of the role, each without the prefix C(reconcile_).
+    description: The variables of the role, each without the prefix C(reconcile_).
     type: dict
-    required: true
   progress:
     description: RV(progress) of the call before, to carry on with its run.
     type: dict

@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.utils.vars import merge_hash
 
-from ...module_utils._base.errors import Invalid
+from ...module_utils._base.errors import Invalid, shown, suggestion
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class LoopSettings:
     fail_on_error: bool
     options: Mapping[str, Any]
     module_options: Mapping[str, Any]
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any], declared: Mapping[str, Any]) -> LoopSettings:
+        """Fill in the defaults of the role's argument spec."""
+        defaults = {name.removeprefix("reconcile_"): option["default"] for name, option in declared.items()}
+        for name in given.keys() - defaults.keys():
+            raise Invalid(f"settings: {shown(name)} is not a variable of the role.{suggestion(name, defaults)}")
+        return cls(**defaults | {name: value for name, value in given.items() if value is not None})
 
     def __post_init__(self) -> None:
         if self.src and self._selection:
