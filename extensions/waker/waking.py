@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
-from ansible_collections.kubeloop.core.plugins.module_utils._idling.controller import IdleNamespace, reconcile_namespace
+from ansible_collections.kubeloop.core.plugins.module_utils._idling.controller import IdleNamespace
 from ansible_collections.kubeloop.core.plugins.module_utils._idling.decide.plan import IdlePlan
 from ansible_collections.kubeloop.core.plugins.module_utils._idling.decide.stages import is_started
 from ansible_collections.kubeloop.core.plugins.module_utils._idling.diverting.decide import judge_visit
@@ -28,6 +28,7 @@ from ansible_collections.kubeloop.core.plugins.module_utils._idling.spec import 
     IdleSpec,
 )
 from ansible_collections.kubeloop.core.plugins.module_utils._idling.state import SleepCause
+from ansible_collections.kubeloop.core.plugins.module_utils._idling.steps import reconcile_namespace
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.objects import NAMESPACE, Object
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.reach import Reach
 from ansible_collections.kubeloop.core.plugins.module_utils._loop.outcomes import Outcome

@@ -48,7 +48,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return result | {"warnings": self._warnings}
 
     def _role_options(self) -> Any:
-        return self._loader.load_from_file(str(_ROLE_OPTIONS))["argument_specs"]["main"]["options"]
+        """Without ``unsafe``, the loader would copy what it has cached."""
+        return self._loader.load_from_file(str(_ROLE_OPTIONS), unsafe=True)["argument_specs"]["main"]["options"]
 
     def _check_variables(self) -> None:
         checked = self._call("role_check", {"role": "reconcile"})
@@ -101,7 +102,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         results: dict[str, dict[str, Any]] = dict.fromkeys(in_order, _NOT_RUN)
         for module in [each for each in results if each in as_list(self._settings.controllers)]:
             action = self._action(module)
-            options = self._settings.of_module(module, reads_metrics="prometheus" in action.controller.argument_spec())
+            reads_metrics = "prometheus" in action.controller.options_type.__dataclass_fields__
+            options = self._settings.of_module(module, reads_metrics=reads_metrics)
             action._task.args = self._defaults | options
             results[module] = action.run(task_vars=self._variables)
             for outcome, line in narrator.news(module, results[module], is_only_pass=is_only_pass):

@@ -30,7 +30,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
         @functools.cache
         def options_of(role: str) -> Any:
-            specs = self._loader.load_from_file(str(_ROLES / role / "meta/argument_specs.yml"))
+            specs = self._loader.load_from_file(str(_ROLES / role / "meta/argument_specs.yml"), unsafe=True)
             return specs["argument_specs"]["main"]["options"]
 
         def value_of(name: str) -> Any:

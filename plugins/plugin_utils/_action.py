@@ -52,11 +52,12 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             self._loader.cleanup_all_tmp_files()
         if paths := os.environ.get("KUBECONFIG"):
             os.environ["KUBECONFIG"] = from_the_shell(paths)
+        argument_spec = self.controller.argument_spec()
         if self._can_run_here(task_vars or {}):
-            result |= self._run_here(arguments)
+            result |= self._run_here(arguments, argument_spec)
         else:
             result |= self._run_as_module(arguments, task_vars)
-        if slips := list(slips_in(given, self.controller.argument_spec())):
+        if slips := list(slips_in(given, argument_spec)):
             result["warnings"] = [*result.get("warnings", ()), *slips]
         return result
 
@@ -114,8 +115,8 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             and importlib.util.find_spec("kubernetes") is not None
         )
 
-    def _run_here(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        checked = ArgumentSpecValidator(self.controller.argument_spec()).validate(arguments)
+    def _run_here(self, arguments: dict[str, Any], argument_spec: dict[str, Any]) -> dict[str, Any]:
+        checked = ArgumentSpecValidator(argument_spec).validate(arguments)
         if checked.error_messages:
             prefix = "Unsupported parameters: " if checked.unsupported_parameters else ""
             result: dict[str, Any] = {"failed": True, "msg": prefix + checked.errors.msg}

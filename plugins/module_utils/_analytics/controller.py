@@ -1,34 +1,18 @@
-"""analytics_round: the order of the steps of a round, in which each selected workload is advised once."""
+"""analytics_round: advises workloads on their size."""
 
-import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
-from .._base import schema
-from .._base.errors import Invalid, Problem, Scope
-from .._kube.names import digest
-from .._kube.objects import POD, Object
+from .._base.errors import Invalid, Problem
 from .._loop.attempt import Attempt
 from .._loop.controller import Controller
-from .._loop.outcomes import Outcome, done
+from .._loop.outcomes import Outcome
 from .._loop.subjects import Subject, SubjectReport
 from .._loop.task import Task
-from .._prometheus.client import Prometheus, PrometheusUnavailable
-from . import act, report
-from .advice import Address, Advice, AdviceTarget, ByTarget, Recommendations
-from .decide import recommendations, rounds, selection, targets
-from .decide.selection import WorkloadSelection
-from .observe import cluster
-from .observe.attribution import key_of
-from .observe.history import read_histories
-from .observe.source import HistorySource
+from .._prometheus.client import Prometheus
+from . import report
 from .spec import ANALYTICS, RECOMMENDATION, AnalyticsOptions, AnalyticsSpec
-from .state import Round, RoundProgress, stored_skips
-from .upstream import CRANE_ANALYTICS, with_config
-from .usage import HistoryWindow
-
-_Screened = tuple[AdviceTarget, Advice | None]
+from .upstream import CRANE_ANALYTICS
 
 
 class AnalyticsRound(Controller[AnalyticsSpec, AnalyticsOptions]):
@@ -47,11 +31,16 @@ class AnalyticsRound(Controller[AnalyticsSpec, AnalyticsOptions]):
         self._returns: dict[str, Any] = {}
 
     def reconcile(self, attempt: Attempt[AnalyticsSpec]) -> Outcome:
+        from .steps import AnalyticsAttempt
+
         # Only the status can conflict, and that has been read again. Nothing is gained by reading every target again.
         attempt.trust_earlier_reads()
-        return _Reconciliation(attempt, self._prometheus).run()
+        return AnalyticsAttempt(attempt, self._prometheus).run()
 
     def show_problem(self, attempt: Attempt[AnalyticsSpec], problem: Problem) -> None:
+        from . import act
+        from .observe import cluster
+
         if attempt.subject.has_upstream_status:
             cluster.read_progress(attempt)  # raises if a later release has stored it, whose object is left as it is
             act.show_ready(attempt, problem)
@@ -70,185 +59,3 @@ class AnalyticsRound(Controller[AnalyticsSpec, AnalyticsOptions]):
         if self._client is None:
             raise Invalid("A round is due, and the task has no prometheus. Set prometheus.url.", reason="NoPrometheus")
         return self._client
-
-
-@dataclass
-class _Measured:
-    """Advice by spec digest and namespace. A conflict on the status would otherwise cost every query again."""
-
-    advice: dict[str, dict[str, list[Advice]]] = field(default_factory=dict)
-
-
-class _Reconciliation:
-    """One attempt at one Analytics, and the advice that it has gathered so far."""
-
-    def __init__(self, attempt: Attempt[AnalyticsSpec], prometheus: Callable[[], Prometheus]) -> None:
-        self.attempt, self.options, self.prometheus = attempt, attempt.task.options, prometheus
-        self.spec, self.warnings = with_config(attempt.spec)
-        self.period = self.spec.completion_strategy.period
-        self.window = HistoryWindow(attempt.now.replace(second=0, microsecond=0), self.spec.history, self.spec.step)
-        self.digest = _digest_of(attempt.subject)
-        self.progress = cluster.read_progress(attempt)
-        self.measured = attempt.subject.memo(_Measured).advice.setdefault(self.digest, {})
-        self.own: Recommendations | None = None
-        self.advice: dict[str, list[Advice]] = {}
-
-    def run(self) -> Outcome:
-        attempt = self.attempt
-        due = rounds.due_round(self.progress, self.digest, self.period, attempt.now, force=self.options.force)
-        if due is None:
-            return self._rest()
-        self.prometheus()  # without one, fail before anything is read or written
-        selected = self._select_for_round()
-        if attempt.subject.name and attempt.holder is None:
-            self._save(due)  # the record owns the Recommendations, so it comes first
-        self.own = cluster.read_recommendations(attempt, self.spec.type)
-        plan = rounds.plan_round(due, list(selected.targets), self.period, attempt.now)
-        self._recall(selected, sorted(selected.targets.keys() - set(plan.pending)))
-        while plan.batch:
-            attempt.log_decision(f"advise {len(plan.batch)} of the {len(plan.pending)} namespaces left in the round")
-            failures = self._advise(selected, plan)
-            is_outage = any(isinstance(each, PrometheusUnavailable) for each in failures.values())
-            plan = rounds.after_batch(plan, failures, is_outage=is_outage)
-            if self.own and plan.needs_checkpoint:
-                self._save(plan.round)
-        if self.own and not plan.is_abandoned:
-            self._delete_orphans(self.own, selected)
-        return self._end(plan)
-
-    def _rest(self) -> Outcome:
-        """Report that no round is due. Only a task's own subject has somebody waiting for its standing advice."""
-        self.advice = dict(self.measured)
-        if not (self.attempt.subject.has_manifest or self.advice):
-            selected = self._select()
-            self.own = cluster.read_recommendations(self.attempt, self.spec.type)
-            self._recall(selected, list(selected.targets))
-        act.show_ready(self.attempt)
-        next_at = rounds.next_round_at(self.progress, self.period)
-        return done("NotDue", "No round is due.", requeue_at=next_at, payload=self._all_advice())
-
-    def _select_for_round(self) -> WorkloadSelection:
-        """Select and warn. A failure that is neither the spec's nor the whole task's gets Crane's reason."""
-        try:
-            selected = self._select()
-        except Problem as problem:
-            if problem.scope < Scope.TASK and not problem.is_terminal:
-                problem.reason = "FailedSelectResource"
-            raise
-        for warning in self.warnings:
-            self.attempt.warn(warning)
-        return selected
-
-    def _select(self) -> WorkloadSelection:
-        subject, spec = self.attempt.subject, self.spec
-        selectors = selection.resource_selectors(spec, subject.reach)
-        home = subject.namespace if subject.has_manifest else None
-        namespaces = selection.namespace_selector(spec, home, subject.reach, self.options.admin_namespace)
-        kinds = sorted({each.selected_kind for each in selectors})
-        selected = selection.select(spec, selectors, *cluster.list_workloads(self.attempt, spec, kinds, namespaces))
-        for warning in selected.warnings():
-            self.attempt.warn(warning)
-        return selected
-
-    def _recall(self, selected: WorkloadSelection, namespaces: Sequence[str]) -> None:
-        """Gather the advice that stands for these namespaces. Where none is kept, it is measured again."""
-        spec, own, skips = self.spec, self.own, stored_skips(self.attempt.status)
-
-        def standing(target: AdviceTarget) -> Advice:
-            measured_at = None if self.progress.round else self.progress.last_update_time
-            return targets.recall(target, skips.get(Address.of(target.workload)), spec, self.window, measured_at)
-
-        def recall(namespace: str) -> list[Advice]:
-            if own is None or namespace in self.measured:
-                return self._measure(selected, {}, namespace)
-            return self._give(namespace, self._screen(selected, own.by_target, namespace), standing)
-
-        self.advice |= zip(namespaces, self.attempt.task.workers.map(recall, namespaces), strict=True)
-
-    def _advise(self, selected: WorkloadSelection, plan: rounds.RoundPlan) -> dict[str, Problem]:
-        """Measure the batch and publish its advice. Return a problem for each namespace that has to be tried again."""
-        workers, failures = self.attempt.task.workers, {}
-        published = self.own.by_target if self.own and not plan.round.after_edit else {}
-        results = workers.try_each(functools.partial(self._measure, selected, published), plan.batch)
-        for name, result in zip(plan.batch, results, strict=True):
-            if isinstance(result, Problem):
-                failures[name], result = result, [_failure(each, result) for each in selected.targets[name]]
-            self.advice[name] = list(result)
-        if self.own:
-            fresh = [(name, *each) for name in plan.batch for each in enumerate(self.advice[name]) if each[1].value]
-            problems = act.publish_all(self.attempt, self.own, [advice for name, index, advice in fresh])
-            for (name, index, advice), problem in zip(fresh, problems, strict=True):
-                if problem:
-                    failures.setdefault(name, problem)
-                    self.advice[name][index] = _failure(advice.workload, problem)
-        return failures
-
-    def _measure(self, selected: WorkloadSelection, published: ByTarget, namespace: str) -> list[Advice]:
-        """Advise the targets of one namespace, from one reading of the cluster and of Prometheus for them all."""
-        if namespace not in self.measured:
-            spec, options, histories = self.spec, self.options, {}
-            source = HistorySource(self.prometheus(), namespace, self.window, options.accept_partial_data)
-            screened = self._screen(selected, published, namespace)
-            if eligible := [each.workload for each, skip in screened if not skip]:
-                listed, pods = selected.listed[namespace], self.attempt.kube.select(POD, namespace)
-                histories = read_histories(
-                    source, spec, eligible, listed, pods, timeline=options.timeline, throttling=options.throttling
-                )
-            self.measured[namespace] = self._give(
-                namespace,
-                screened,
-                lambda each: targets.advise(each, histories[key_of(each.workload)], spec, self.window),
-            )
-            for warning in report.weak_evidence(namespace, self.measured[namespace], source.accepted_warnings):
-                self.attempt.warn(warning)
-        return self.measured[namespace]
-
-    def _give(self, namespace: str, screened: list[_Screened], give: Callable[[AdviceTarget], Advice]) -> list[Advice]:
-        """Give advice on those that are not skipped. Quotas are read only once there is a patch for them to bound."""
-        advice = [skip or give(each) for each, skip in screened]
-        if not any(each.patch for each in advice) or (quotas := cluster.read_quotas(self.attempt, namespace)) == []:
-            return advice
-        skips = {Address.of(each.workload): skip for each, skip in screened}
-        found = [each for each, skip in screened]
-        return targets.within_quotas(found, quotas, lambda each: skips[Address.of(each.workload)] or give(each))
-
-    def _screen(self, selected: WorkloadSelection, published: ByTarget, namespace: str) -> list[_Screened]:
-        """Pair each target of a namespace with why it is skipped, if it is."""
-        found = cluster.read_targets(self.attempt, self.spec, namespace, selected.targets[namespace], published)
-        return [(each, targets.skip(each, self.spec, self.attempt.now, retry=self.options.retry)) for each in found]
-
-    def _delete_orphans(self, own: Recommendations, selected: WorkloadSelection) -> None:
-        doubtful = list(filter(selected.covers, recommendations.unselected(own, selected)))
-        orphans = recommendations.orphans(own, selected, cluster.look_up(self.attempt, doubtful))
-        self.attempt.log_decision(f"delete {len(orphans)} of {len(own.listed)} Recommendations")
-        self.attempt.task.workers.map(self.attempt.kube.delete, orphans)
-
-    def _end(self, plan: rounds.RoundPlan) -> Outcome:
-        """Store how far the round has come, and report it. After any problem it stays open."""
-        attempt = self.attempt
-        self._save(plan.round, finished=plan.first_problem is None)
-        if plan.first_problem is None:
-            next_at = attempt.now + self.period if self.period and attempt.subject.name else None
-            return report.round_finished(self._all_advice(), next_at)
-        outcome = report.round_failed(self._all_advice(), plan.first_problem, attempt.now)
-        act.show_ready(attempt, outcome)
-        attempt.event(outcome.reason, outcome.message, warning=True)
-        return outcome
-
-    def _save(self, current: Round, *, finished: bool = False) -> None:
-        opened, ended = (None, self.attempt.now) if finished else (current, self.progress.last_update_time)
-        missions = report.missions(self._all_advice(), self.own.by_target if self.own else {}, current.start_time)
-        act.save_progress(self.attempt, RoundProgress(self.digest, opened, ended), missions)
-
-    def _all_advice(self) -> list[Advice]:
-        return [advice for namespace in sorted(self.advice) for advice in self.advice[namespace]]
-
-
-def _failure(workload: Object, problem: Problem) -> Advice:
-    return Advice(workload, "failed", problem.message, problem.reason)
-
-
-def _digest_of(subject: Subject[AnalyticsSpec]) -> str:
-    """Digest the spec, without the defaults that Ansible fills in: a new option would else look like an edit."""
-    written = subject.manifest.get("spec")
-    return digest(written if subject.has_manifest else schema.without_defaults(AnalyticsSpec, written))

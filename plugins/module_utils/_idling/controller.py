@@ -1,41 +1,24 @@
 """idle_namespace: the subjects that do the work are namespaces, so that no two policies ever act on one."""
 
-import functools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
-from .._kube.names import PAUSE_ANNOTATION
-from .._kube.objects import NAMESPACE, is_terminating, name_of
+from .._kube.objects import is_terminating, name_of
 from .._loop.attempt import Attempt
 from .._loop.controller import Controller
 from .._loop.kinds import ManagedKind
-from .._loop.outcomes import Outcome, skipped
-from .._loop.runner import Runner, naming_unfinished
+from .._loop.outcomes import Outcome
+from .._loop.runner import Runner
 from .._loop.subjects import Subject, SubjectReport
-from .act import NamespaceMemo, NamespaceWriter
-from .decide.plan import IdlePlan
 from .decide.policies import PolicyAssigner, check_policies, namespaces_to_read, sees_all_of
-from .decide.scope import WorkloadMatches, unmatched_namespaces, unmatched_workloads, workload_matches
-from .decide.self_service import noting_self_service
-from .decide.solos import for_solos, plan_after_solos, plan_solos, with_solos_apart
-from .decide.stages import next_plan
-from .decide.verdict import reach_verdict
-from .diverting.act import divert, diverting_after_failure, refuse_stale_sleep
-from .intake import serve_request, take_over
+from .decide.scope import MatchMemo, unmatched_namespaces, unmatched_workloads
 from .kube_green import SLEEP_INFO
 from .metering import TrafficMeter
-from .notices import tell_owner
-from .observe import look_up, read_namespace, read_namespaces, read_policy, read_rivals
-from .observed import IdlePolicy, NotYetRead, ObservedNamespace, PolicyAssignment
-from .report import PolicyReporter, namespace_outcome, task_totals, unfinished_in
+from .observe import read_namespaces, read_policy, read_rivals
+from .observed import IdlePolicy, PolicyAssignment
+from .report import PolicyReporter, task_totals
 from .spec import IDLE_POLICY, IdleOptions, IdleSpec
-
-
-@dataclass
-class _Matched:
-    workloads: WorkloadMatches | None = None
 
 
 class IdleNamespace(Controller[IdleSpec, IdleOptions]):
@@ -57,7 +40,13 @@ class IdleNamespace(Controller[IdleSpec, IdleOptions]):
         policies = [read_policy(subject) for subject in subjects]
         assignments = self._assign(policies)
         namespaces = [Subject.standing_for(each.namespace, each, each.reach) for each in assignments if each.is_ours]
-        reconcile = functools.partial(reconcile_namespace, meter=TrafficMeter(self.task))
+        meter = TrafficMeter(self.task)
+
+        def reconcile(attempt: Attempt[PolicyAssignment]) -> Outcome:
+            from .steps import reconcile_namespace
+
+            return reconcile_namespace(attempt, meter)
+
         reports = Runner(self.task, reconcile).run(self.in_shard(namespaces))
         if any(report.fatal for report in reports):
             return reports
@@ -87,7 +76,7 @@ class IdleNamespace(Controller[IdleSpec, IdleOptions]):
         """Name the filters that fit no workload. A run that saw only some of a policy's namespaces cannot tell."""
         found = defaultdict(list)
         for report in reports:
-            if (matches := report.subject.memo(_Matched).workloads) and report.subject.spec.has_rules:
+            if (matches := report.subject.memo(MatchMemo).workloads) and report.subject.spec.has_rules:
                 found[report.subject.spec.policy.key].append(matches)
         for policy in policies:
             if self.options.shard is None and sees_all_of(policy, self.options):
@@ -96,45 +85,3 @@ class IdleNamespace(Controller[IdleSpec, IdleOptions]):
 
     def returns(self, reports: Sequence[SubjectReport]) -> dict[str, Any]:
         return task_totals(reports)
-
-
-def reconcile_namespace(
-    attempt: Attempt[PolicyAssignment],
-    meter: TrafficMeter,
-    judge: Callable[[ObservedNamespace], IdlePlan] = reach_verdict,
-) -> Outcome:
-    """Read one namespace, reach a verdict, carry that out stage by stage, and say why it is as it is."""
-    policy = attempt.spec.policy
-    if attempt.spec.unreadable:
-        raise attempt.spec.unreadable
-    namespace = attempt.kube.find(NAMESPACE, None, attempt.subject.name)
-    if namespace is None or is_terminating(namespace):
-        return skipped("Deleted", "It is being deleted.")
-    if attempt.is_paused(namespace) or (policy and policy.name and attempt.is_paused(policy.manifest)):
-        paused = skipped("Paused", f"It or its policy is paused by the annotation {PAUSE_ANNOTATION}.")
-        return naming_unfinished(attempt, paused, lambda attempt: unfinished_in(namespace))
-
-    def decided(decide: Callable[[ObservedNamespace], IdlePlan], seen: ObservedNamespace) -> IdlePlan:
-        while True:
-            try:
-                return decide(seen)
-            except NotYetRead as need:
-                seen = look_up(attempt, meter, seen, need)
-
-    seen = read_namespace(attempt, namespace, attempt.subject.memo(NamespaceMemo).sizes_before_pause)
-    attempt.subject.memo(_Matched).workloads = workload_matches(seen)
-    seen = serve_request(attempt, take_over(attempt, tell_owner(attempt, seen)))
-    writer, was_waking = NamespaceWriter(attempt, seen.note), seen.is_waking
-    plan = with_solos_apart(decided(judge, noting_self_service(seen)))
-    seen = plan.seen
-    with diverting_after_failure(attempt):
-        while stage := plan.then:
-            plan = decided(functools.partial(next_plan, plan), seen)
-            attempt.log_decision(f"{plan.verdict.move} ({plan.verdict.reason}), stage {stage}: {len(plan.steps)} steps")
-            refuse_stale_sleep(attempt, plan)
-            seen = writer.carry_out(plan)
-        for plan_next in (plan_solos, plan_after_solos) if seen.solos or seen.note.solos else ():
-            plan = decided(functools.partial(plan_next, plan), for_solos(seen))
-            seen = writer.carry_out(plan)
-    divert(attempt, seen)
-    return namespace_outcome(attempt, seen, plan, was_waking=was_waking)

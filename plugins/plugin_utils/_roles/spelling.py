@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Collection
 from difflib import SequenceMatcher
@@ -9,6 +10,7 @@ from difflib import SequenceMatcher
 _ALIKE = 0.88
 # One other letter makes another word of a shorter one, such as stage of state.
 _SHORTEST_WITH_A_WRONG_LETTER = 6
+_ADDED = re.compile("[_0-9]")
 _ABBREVIATIONS = {"ns": "namespaces"}
 
 
@@ -20,7 +22,7 @@ def meant_by(name: str, known: Collection[str]) -> str | None:
     if first.endswith("ed"):  # installed_namespaces says what has happened, and asks for nothing
         return None
     # A word or a number added to one of ours, as in reconcile_namespaces_eu, makes a name of the user's own.
-    extended = max((len(each) for each in known if re.match(rf"{each}[_0-9]", name)), default=0)
+    extended = max((len(each) for each in known if name.startswith(each) and _ADDED.match(name, len(each))), default=0)
     near = [
         each
         for each in known
@@ -39,6 +41,7 @@ def _likeness(typed: str, word: str) -> float:
     return SequenceMatcher(None, typed, word).ratio()
 
 
+@functools.cache  # most variables begin with one of a few words
 def _is_slip(typed: str, word: str) -> bool:
     if abs(len(typed) - len(word)) > 2:
         return False

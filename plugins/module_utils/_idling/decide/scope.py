@@ -69,3 +69,10 @@ def unmatched_workloads(policy: IdlePolicy, found: Sequence[WorkloadMatches]) ->
 
 def _start_of(policy: IdlePolicy) -> str:
     return "" if policy.is_task else f"{policy.title}: "
+
+
+@dataclass
+class MatchMemo:
+    """What the filters have matched in one namespace, kept until all namespaces of the policy are known."""
+
+    workloads: WorkloadMatches | None = None
