@@ -16,6 +16,10 @@ dependencies:
     collections:
       - name: collections/kubeloop-core-0.1.0.tar.gz
         type: file
+additional_build_steps:
+  append_final:
+    # A job's container is new each time, and would compile the collection for every playbook.
+    - RUN $PYCMD -m compileall -q /usr/share/ansible/collections/ansible_collections/kubeloop
 additional_build_files:
   - src: kubeloop-core-0.1.0.tar.gz
     dest: collections

@@ -63,6 +63,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         settings = self._settings
         until = "once" if self._task.check_mode else settings.until
         progress = _progress.begin(until, settings.timeout, settings.interval, at=time.time(), scope=settings.scope)
+        progress["is_rehearsal"] = bool(self._task.check_mode)
         namespaces = (settings.of_all_modules.get("from_cluster") or {}).get("namespaces")
         # The operator has seen the object, and a module with a cluster of its own may find what is not in this one.
         has_own_cluster = any(connection_options(each or {}) for each in settings.module_options.values())

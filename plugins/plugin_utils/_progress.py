@@ -134,7 +134,7 @@ def _summary(progress: Mapping[str, Any], ran: Mapping[str, Any]) -> list[str]:
     for module, counts in progress["counts"].items():
         said = ", ".join(f"{word}: {counts[key]}" for key, word in _WORDS.items() if counts[key])
         lines.append(f"{module:16} {said or 'nothing to reconcile'}")
-    lines += [f"done: {line}" for line in progress["changes"]]
+    lines += [f"{'check' if progress.get('is_rehearsal') else 'done'}: {line}" for line in progress["changes"]]
     if progress["more_changes"]:
         lines.append(f"And {progress['more_changes']} more changes.")
     left = [f"open: {line}" for line in _lines(ran, ("waiting", "failed"))]

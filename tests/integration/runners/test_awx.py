@@ -54,7 +54,7 @@ def test_reconcile_hands_its_counts_to_a_workflow_and_stays_small(launch, cluste
     artifact = events[-1]["event_data"]["artifact_data"]["kubeloop_reconcile"]["localhost"]
     assert (artifact["settled"], artifact["counts"]["cron_anything"]["changed"]) == (True, 150)
     results = [event["event_data"].get("res") for event in events]
-    assert max(len(result.get("reconciled", ())) for result in results if result) == 100
+    assert sum(event.get("stdout", "").count("done: CronAnything") for event in events) == 100
     assert max(len(json.dumps(result)) for result in results) < AWX_RESULT_LIMIT
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -20,15 +21,56 @@ def test_what_a_schedule_creates_is_handled_in_the_same_pass_and_one_failure_sto
 
     output = ansible.playbook("kubeloop.core.reconcile", reconcile_namespaces=namespace, fails=True)
     assert cluster.get("Deployment", namespace, "web")["spec"]["replicas"] == 3
-    assert "analytics_round  nothing to reconcile" in output
+    assert f"\ndone: CronAnything {namespace}/scale-up: created Trial" in output
     assert f"CronAnything {namespace}/typo: spec.schedule" in output.partition("Fail for what failed")[2]
 
 
 def test_a_duration_keeps_firing_slots(ansible, cluster, namespace):
     cluster.create(ours("CronAnything", "tick", namespace, {"schedule": "@every 2s", "template": MARKER}))
     settings = {"reconcile_namespaces": namespace, "reconcile_controllers": "cron_anything", "reconcile_until": "7s"}
-    assert "Sleep until a pass is useful" in ansible.playbook("kubeloop.core.reconcile", **settings)
-    assert len(cluster.names("ConfigMap", namespace)) >= 2
+    output = ansible.playbook("kubeloop.core.reconcile", **settings)
+    assert output.count(": created ConfigMap") == len(cluster.names("ConfigMap", namespace)) >= 2
+    assert output.count("TASK [") == 4, "further passes are no further tasks"
+
+
+def test_an_empty_pass_says_one_line_and_keeps_every_result(ansible, namespace):
+    role = {"ansible.builtin.include_role": {"name": "kubeloop.core.reconcile"}}
+    facts = [
+        "reconcile_result.settled",
+        "reconcile_patch_apply.summary.changed == 0",
+        "reconcile_experiment_search is skipped",
+    ]
+    output = ansible.tasks([role, {"ansible.builtin.assert": {"that": facts}}], reconcile_namespaces=namespace)
+    assert ": Reconcile] *" in output
+    assert "*\nPasses: 1, subjects: 0, nothing to do.\n" in output
+
+
+def test_check_mode_says_would_and_shows_the_diff(ansible, cluster, new_namespace, proxy):
+    preview = new_namespace({"idling.amazee.io/force-idled": "true"})
+    cluster.create(deployment("web", preview, 2))
+    output = ansible.playbook("kubeloop.core.reconcile", "--check", "--diff", reconcile_namespaces=preview)
+    assert f"\ncheck: Namespace {preview}: would " in output
+    assert ("done:" in output, "would change: 1" in output, '+        "replicas": 0' in output) == (False, True, True)
+    assert cluster.get("Deployment", preview, "web")["spec"]["replicas"] == 2
+
+
+def test_clusters_take_turns_when_there_are_too_few_forks(ansible, cluster, new_namespace):
+    first, second = new_namespace(), new_namespace()
+    patch = {"targetRef": {"kind": "ConfigMap", "name": "late"}, "patch": {"data": {"seen": "yes"}}}
+    cluster.create(ours("Trial", "early", first, {"patches": [patch]}))
+    (ansible.folder / "hosts.ini").write_text(f"eu reconcile_namespaces={first}\nus reconcile_namespaces={second}\n")
+    cluster.create(MARKER | {"metadata": {"name": "late", "namespace": first}})
+    cluster.create(ours("CronAnything", "tick", second, {"schedule": "@yearly", "template": MARKER, "runNow": "1"}))
+    output = ansible.playbook("kubeloop.core.reconcile", "-i", "hosts.ini", "--forks=1", reconcile_until="settled")
+    order = re.findall(r"(?m)^\[(\w+)\] (done|Passes):", output)
+    assert order == [("eu", "done"), ("us", "done"), ("eu", "Passes"), ("us", "Passes")]
+    assert cluster.get("ConfigMap", first, "late")["data"] == {"seen": "yes"}
+
+
+def test_a_callback_for_programs_keeps_standard_output_to_itself(ansible, namespace):
+    command = f"ansible-playbook kubeloop.core.reconcile -e reconcile_namespaces={namespace} 2>said"
+    assert ansible.command("sh", "-c", command, ANSIBLE_STDOUT_CALLBACK="ansible.builtin.junit") == ""
+    assert "nothing to do" in (ansible.folder / "said").read_text()
 
 
 def test_work_that_never_settles_ends_in_a_failure(ansible, cluster, namespace):
