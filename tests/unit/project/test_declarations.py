@@ -78,7 +78,7 @@ def test_options_that_look_secret_say_whether_they_are(module):
 
 def test_the_known_kinds_and_the_action_group_are_complete():
     assert sorted(OUR_KINDS) == sorted(definition["spec"]["names"]["kind"] for definition in our_crds())
-    assert load("meta/runtime.yml")["action_groups"]["k8s"] == sorted(MODULES)
+    assert load("meta/runtime.yml")["action_groups"]["k8s"] == sorted([*MODULES, "reconcile_loop"])
 
 
 @pytest.mark.parametrize("role", ROLES)
