@@ -12,6 +12,8 @@ STACKS := $(VENV)/stacks/oldest/.ready $(VENV)/stacks/newest/.ready
 PEERS := $(VENV)/peers/.ready
 # Tests mostly wait for servers, so there is a worker more than there are cores.
 WORKERS ?= 3
+# What the demo and the sandbox install the collection from: tarball, git, or checkout to see edits at once.
+SOURCE ?= tarball
 PYTEST := pytest -q -n $(WORKERS) --dist loadscope --no-loadscope-reorder
 # The markers, described in pyproject.toml, that put a test into test-rest.
 REST := slow or versions or neighbours or packaging
@@ -19,10 +21,10 @@ REST := slow or versions or neighbours or packaging
 .PHONY: demo sandbox test test-all test-rest lint pytest molecule soak bench bench-operator generate build clean
 
 demo: $(READY)  ## watch the controllers work on a throwaway cluster
-	@python -m tests.sandbox.demo
+	@python -m tests.sandbox.demo --source $(SOURCE)
 
 sandbox: $(READY)  ## keep that cluster running until Ctrl-C
-	@python -m tests.sandbox.demo --stay
+	@python -m tests.sandbox.demo --source $(SOURCE) --stay
 
 test: $(READY)  ## the linters and the quick tests
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest

@@ -2,7 +2,9 @@
 
 import argparse
 import contextlib
+import json
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +13,8 @@ import time
 import yaml
 
 from tests.sandbox.control_plane import ControlPlane, our_crds
-from tests.sandbox.objects import deployment
+from tests.sandbox.installing import SOURCES, install_collection
+from tests.sandbox.objects import deployment, ours
 from tests.sandbox.playbooks import BIN, ansible_environment
 from tests.sandbox.processes import CHECKOUT
 from tests.sandbox.programs import installed, program
@@ -37,9 +40,9 @@ def say(text):
     print(f"\n[{time.monotonic() - _BEGAN:3.0f} s] {text}", flush=True)
 
 
-def play(control_plane, name, **variables):
+def play(control_plane, name, *flags, **variables):
     """Run a playbook of the collection in full view, and return its last line."""
-    command = ["ansible-playbook", f"kubeloop.core.{name}"]
+    command = ["ansible-playbook", f"kubeloop.core.{name}", *flags]
     command += [
         part for variable, value in variables.items() for part in ("-e", f"{variable}={shlex.quote(str(value))}")
     ]
@@ -88,8 +91,44 @@ def show_a_gate(control_plane):
         sys.exit(f"The gate did not take the release back: {images}")
 
 
+def show_a_search(control_plane):
+    cluster = control_plane.cluster
+    cluster.create_namespace("lab")
+    cluster.create(deployment("api", "lab", image=f"{IMAGE}:slow"))
+    seconds, count = (
+        f'sum(rate(http_request_duration_seconds_{each}{{namespace="lab"}}[2s]))' for each in ("sum", "count")
+    )
+    build = "spec: {template: {spec: {containers: [{name: app, image: '%s:{{ .Values.build }}'}]}}}"
+    spec = {
+        "optimization": [{"name": "experimentBudget", "value": 3}, {"name": "repeats", "value": 3}],
+        "parameters": [{"name": "build", "values": ["slow", "fast", "oom"], "baseline": "slow"}],
+        "patches": [{"targetRef": {"kind": "Deployment", "name": "api"}, "patch": build % IMAGE}],
+        "metrics": [{"name": "latency", "type": "prometheus", "query": f"{seconds} / {count}", "minimize": True}],
+        "trialTemplate": {"spec": {"approximateRuntime": "3s"}},
+    }
+    experiment = control_plane.folder / "experiment.yml"
+    experiment.write_text(yaml.safe_dump(ours("Experiment", "builds", "lab", spec)))
+    with WebService(cluster) as service:
+        play(control_plane, "tune", tune_src=experiment, tune_prometheus=service.url, tune_report_dir=REPORTS / "tune")
+    if (winner := json.loads((REPORTS / "tune/report.json").read_text())["assignments"]) != {"build": "fast"}:
+        sys.exit(f"The search did not find the fast build: {winner}")
+
+
+def show_the_release(control_plane):
+    play(control_plane, "install", install_state="absent", install_release="true", install_remove_crds="true")
+    replicas = control_plane.cluster.get("Deployment", "shop-preview", "web")["spec"]["replicas"]
+    backups = len(control_plane.cluster.list("Job", "shop"))
+    print(f"  preview replicas  {replicas}\n  backups           {backups}")
+    if (replicas, backups) != (2, 1):
+        sys.exit("The release has not woken the preview and kept the backup.")
+
+
 def show(control_plane, prometheus, shop):
     before = shop.state()
+    say("What would a pass do? Nothing is stored")
+    play(control_plane, "reconcile", "--check", reconcile_prometheus=prometheus.url)
+    if shop.state() != before:
+        sys.exit("The rehearsal changed something.")
     say("Reconciling until the cluster has settled")
     play(control_plane, "reconcile", reconcile_prometheus=prometheus.url, reconcile_until="settled")
     say("What the cluster and the database say now")
@@ -105,14 +144,24 @@ def show(control_plane, prometheus, shop):
         "rightsize",
         rightsize_namespaces=shop.namespace,
         rightsize_prometheus=prometheus.url,
-        rightsize_report_dir=REPORTS,
+        rightsize_report_dir=REPORTS / "rightsize",
     )
     say("A second pass, with nothing to do")
     if "changed=0" not in play(control_plane, "reconcile", reconcile_prometheus=prometheus.url):
         sys.exit("The second pass changed something.")
     say("A release that is ready, and twice as slow. It is meant to fail: a gate takes it back after the first wave")
     show_a_gate(control_plane)
-    say(f"Done. The report is {next(REPORTS.rglob('*.html'))}")
+
+
+def show_the_rest(control_plane):
+    say("A search among three builds, by their latency. One of them runs out of memory")
+    show_a_search(control_plane)
+    say("Is all well, and what happens next?")
+    play(control_plane, "status", status_report_dir=REPORTS / "status")
+    say("Uninstalling: everything is woken, all that is ours is removed, and the backup stays")
+    show_the_release(control_plane)
+    say("Done. These pages were written:")
+    print("".join(f"  {page}\n" for page in sorted(REPORTS.rglob("*.html"))), end="")
 
 
 def write_activation(folder, control_plane, prometheus):
@@ -167,12 +216,18 @@ def sandbox():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stay", action="store_true", help="reconcile nothing, and keep running")
+    parser.add_argument("--source", choices=[*SOURCES, "checkout"], default="tarball", help="what is installed")
     arguments = parser.parse_args()
     with sandbox() as (control_plane, prometheus, shop):
+        if arguments.source in SOURCES:
+            say(f"Installing the collection for this sandbox, from its {arguments.source}")
+            install_collection(control_plane.folder, arguments.source)
         if arguments.stay:
             stay(control_plane, prometheus)
         else:
+            shutil.rmtree(REPORTS, ignore_errors=True)
             show(control_plane, prometheus, shop)
+            show_the_rest(control_plane)
 
 
 if __name__ == "__main__":

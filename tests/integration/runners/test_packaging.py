@@ -1,11 +1,11 @@
 import json
 import re
 import shutil
-import subprocess
 import tarfile
 
 import pytest
 
+from tests.sandbox.installing import SOURCES, built_tarball, install_collection
 from tests.sandbox.playbooks import Ansible
 from tests.sandbox.processes import CHECKOUT
 from tools.generate import MODULES
@@ -18,21 +18,7 @@ SHIPPED |= {"changelogs", "deploy", "docs", "extensions", "meta", "playbooks", "
 
 @pytest.fixture(scope="module")
 def tarball(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("built")
-    Ansible(folder).command("ansible-galaxy", "collection", "build", CHECKOUT)
-    (built,) = folder.glob("*.tar.gz")
-    return built
-
-
-@pytest.fixture
-def git_url(tmp_path):
-    """The work tree as a repository, so that uncommitted changes are tested too."""
-    repository = tmp_path / "repository"
-    shutil.copytree(CHECKOUT, repository, ignore=shutil.ignore_patterns(".*", "__pycache__", "build"))
-    author = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
-    for command in (["init"], ["add", "."], [*author, "commit", "-m", "All"]):
-        subprocess.run(["git", *command], cwd=repository, check=True, capture_output=True)
-    return f"git+file://{repository}"
+    return built_tarball(tmp_path_factory.mktemp("built"))
 
 
 def test_the_tarball_holds_only_what_users_need(tarball):
@@ -42,10 +28,9 @@ def test_the_tarball_holds_only_what_users_need(tarball):
     assert [name for name in names if "__pycache__" in name] == []
 
 
-@pytest.mark.parametrize("source", ["tarball", "git_url"])
-def test_the_collection_installs_elsewhere_and_runs_there(request, ansible, cluster, namespace, source):
-    ansible.environment["ANSIBLE_COLLECTIONS_SCAN_SYS_PATH"] = "false"
-    ansible.command("ansible-galaxy", "collection", "install", request.getfixturevalue(source))
+@pytest.mark.parametrize("source", SOURCES)
+def test_the_collection_installs_elsewhere_and_runs_there(ansible, cluster, namespace, source):
+    install_collection(ansible.folder, source)
     cluster.patch("Namespace", None, namespace, {"metadata": {"labels": {"idling.amazee.io/force-idled": "true"}}})
     output = ansible.playbook("kubeloop.core.reconcile", "-vv", reconcile_namespaces=[namespace])
     assert f"task path: {ansible.folder}/ansible-home/collections" in output

@@ -7,6 +7,7 @@ import pytest
 
 from tests.manual import PAGES, blocks_in, example, examples_in
 from tests.sandbox.demo import WORKSHOP, sandbox, write_activation
+from tests.sandbox.installing import install_collection
 from tests.sandbox.processes import clean_environment, free_port
 from tests.transcripts import shows
 
@@ -55,6 +56,7 @@ def reader(tmp_path_factory):
     """Somebody who has just finished the tutorial."""
     clone = tmp_path_factory.mktemp("clone")
     with sandbox() as (control_plane, prometheus, _):
+        install_collection(control_plane.folder, "git")
         write_activation(clone / WORKSHOP, control_plane, prometheus)
         reader = Reader(clone)
         reader.follow(TUTORIAL)
