@@ -10,6 +10,7 @@ action_groups:
     - object_set
     - parameter_sync
     - patch_apply
+    - reconcile_loop
     - resize_trial
     - rightsize_info
     - status_info

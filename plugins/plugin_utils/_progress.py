@@ -108,9 +108,13 @@ def _counts(before: Mapping[str, int] | None, result: Mapping[str, Any]) -> dict
     return counts | {"subjects": sum(counts.values()) if "summary" in result else 0, "changed": changed}
 
 
+def entry_line(entry: Mapping[str, Any]) -> str:
+    return f"{title(entry['kind'], entry['namespace'], entry['name'])}: {entry['message']}"[:_LONGEST_LINE]
+
+
 def _lines(results: Mapping[str, Any], outcomes: tuple[str, ...]) -> list[str]:
     return [
-        f"{title(entry['kind'], entry['namespace'], entry['name'])}: {entry['message']}"[:_LONGEST_LINE]
+        entry_line(entry)
         for result in results.values()
         for entry in result.get("reconciled", ())
         if entry["outcome"] in outcomes
@@ -130,7 +134,7 @@ def _summary(progress: Mapping[str, Any], ran: Mapping[str, Any]) -> list[str]:
     for module, counts in progress["counts"].items():
         said = ", ".join(f"{word}: {counts[key]}" for key, word in _WORDS.items() if counts[key])
         lines.append(f"{module:16} {said or 'nothing to reconcile'}")
-    lines += [f"done: {line}" for line in progress["changes"]]
+    lines += [f"{'check' if progress.get('is_rehearsal') else 'done'}: {line}" for line in progress["changes"]]
     if progress["more_changes"]:
         lines.append(f"And {progress['more_changes']} more changes.")
     left = [f"open: {line}" for line in _lines(ran, ("waiting", "failed"))]
