@@ -143,9 +143,10 @@ options:
     type: raw
   concurrency:
     description:
-      - The most subjects, and requests, in flight at once.
+      - The most subjects, and requests, in flight at once. Without it, a task begins with 10 and goes
+        up to 64 requests while the API server keeps up. With or without it, fewer are sent to a server
+        that is overloaded.
     type: int
-    default: 10
   fail_on_error:
     description:
       - Whether a failed subject fails the task, after the others were reconciled. A cluster that cannot

@@ -15,10 +15,13 @@ class Workers:
     """At most ``bound`` threads work at once, the one that made this included.
 
     A caller works through its items itself and is helped only while a place is free, so nesting cannot deadlock.
+    A bound that is a function is asked again before each item.
     """
 
-    def __init__(self, bound: int) -> None:
-        self._free_places = threading.Semaphore(bound - 1)
+    def __init__(self, bound: int | Callable[[], int]) -> None:
+        self._bound = bound if callable(bound) else lambda: bound
+        self._at_work = 1
+        self._place_left = threading.Condition(threading.Lock())
 
     def map(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """Work on every item and return the results in order, or raise an error once all have been tried."""
@@ -49,30 +52,46 @@ class Workers:
     def _drain(self, queue: deque[tuple[int, Item]], work_on: Callable[[int, Item], None]) -> None:
         helpers: deque[threading.Thread] = deque()
 
-        def work_until_empty() -> None:
-            while True:
-                try:
-                    index, item = queue.popleft()
-                except IndexError:
-                    return
-                if queue and self._free_places.acquire(blocking=False):
-                    helper = threading.Thread(target=help_out, daemon=True)
-                    helper.start()
-                    helpers.append(helper)
-                work_on(index, item)
+        def work_on_next() -> bool:
+            try:
+                index, item = queue.popleft()
+            except IndexError:
+                return False
+            if queue and self._take_place(wait=False):
+                helper = threading.Thread(target=help_out, daemon=True)
+                helper.start()
+                helpers.append(helper)
+            work_on(index, item)
+            return True
 
         def help_out() -> None:
             try:
-                work_until_empty()
+                while work_on_next() and self._at_work <= self._bound():
+                    pass
             finally:
-                self._free_places.release()
+                self._leave_place()
 
         try:
-            work_until_empty()
+            while work_on_next():
+                pass
         finally:
             queue.clear()  # after Ctrl-C, the helpers begin nothing more
         if helpers:
-            self._free_places.release()  # lent to whoever has work while this thread only waits
+            self._leave_place()  # lent to whoever has work while this thread only waits
             while helpers:
                 helpers.popleft().join()
-            self._free_places.acquire()
+            self._take_place(wait=True)
+
+    def _take_place(self, *, wait: bool) -> bool:
+        with self._place_left:
+            while self._at_work >= self._bound():
+                if not wait:
+                    return False
+                self._place_left.wait()
+            self._at_work += 1
+            return True
+
+    def _leave_place(self) -> None:
+        with self._place_left:
+            self._at_work -= 1
+            self._place_left.notify()

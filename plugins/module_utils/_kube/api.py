@@ -2,23 +2,27 @@
 
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from .._base.errors import Invalid, shown, suggestion
-from .errors import ApiError, NotFound, UnknownKind
+from .common_parts import with_parts_of
+from .errors import NotFound, UnknownKind
 from .field_managers import slim
 from .names import GROUP
 from .objects import SECRET, Kind, Object, name_of, namespace_of, title
+from .pages import pages_of
 from .transport import Request, Transport
 
 _PAGE_SIZE = 500
+# Sharing parts takes as long as decoding them, which is worth it only where memory may run short.
+_OBJECTS_KEPT_APART = 1500
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+")
 # The operator's proxy answers from a cache that may lag behind our own writes, unless a list has a selector
 # that is more than an equality. No object carries this label.
 _PAST_THE_CACHE = f"!{GROUP}/never-set"
-_NO_MORE_PAGES = (None, "", "continue-not-supported")
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,10 @@ class Api:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self._groups: dict[str, dict[str, Resource]] = {}
-        self._discovering = threading.Lock()
+        self._discovering: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def take_over_discovery(self, earlier: "Api", *, absences_too: bool) -> None:
+        self._groups |= {name: served for name, served in earlier._groups.items() if served or absences_too}
 
     def serves(self, kind: Kind) -> bool:
         return kind.kind in self._group(kind.api_version)
@@ -56,7 +63,9 @@ class Api:
         raise UnknownKind(f"The cluster has no kind {kind.kind} in {kind.api_version}.{remedy}")
 
     def _group(self, api_version: str) -> dict[str, Resource]:
-        with self._discovering:
+        if (known := self._groups.get(api_version)) is not None:
+            return known
+        with self._discovering[api_version]:
             if api_version not in self._groups:
                 self._groups[api_version] = self._discover(api_version)
             return self._groups[api_version]
@@ -84,8 +93,9 @@ class Api:
         path = self.resource(kind).path(namespace, name, subresource)
         if self.transport.connection.behind_operator and not subresource and kind != SECRET:
             return next(self.scan(kind, namespace, name=name), None)
+        request = Request("GET", path, f"read {title(kind.kind, namespace, name)}", kind=kind.kind)
         try:
-            return slim(self.transport.send(Request("GET", path, f"read {title(kind.kind, namespace, name)}")))
+            return slim(self.transport.send(request))
         except NotFound:
             return None
 
@@ -98,25 +108,15 @@ class Api:
         filters = {"labelSelector": selector, "fieldSelector": name and f"metadata.name={name}"}
         query = {"limit": str(_PAGE_SIZE)} | {key: value for key, value in filters.items() if value}
         seen: set[tuple[str, str]] = set()
-        token, restarts_left = None, 3
-        while True:
-            try:
-                page = self.transport.send(
-                    Request("GET", path, attempt, query | ({"continue": token} if token else {}))
-                )
-            except ApiError as error:
-                if error.status != 410 or not restarts_left:
-                    raise
-                token, restarts_left = None, restarts_left - 1
-                continue
-            for item in page.get("items") or ():
+        last = None
+        for items in pages_of(self.transport, Request("GET", path, attempt, query, kind=kind.kind, is_list=True)):
+            for item in items:
                 if (key := (namespace_of(item), name_of(item))) not in seen:
                     seen.add(key)
                     item["apiVersion"], item["kind"] = kind.api_version, kind.kind
-                    yield slim(item)
-            token = (page.get("metadata") or {}).get("continue")
-            if token in _NO_MORE_PAGES:
-                return
+                    last = slim(item) if len(seen) <= _OBJECTS_KEPT_APART else with_parts_of(last, slim(item))
+                    yield last
+            items.clear()
 
 
 def _group_path(api_version: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from .._base.pools import close_connections
 from .._base.workers import Workers
 from .api import Api
@@ -10,6 +12,8 @@ from .connection import Connection
 from .connection_options import ConnectionOptions
 from .gate import WriteGate
 from .journal import Journal
+from .objects import Kind
+from .pacing import USUAL_CONCURRENCY
 from .reach import Reach
 from .snapshot import Snapshot
 from .transport import Transport
@@ -18,12 +22,31 @@ from .transport import Transport
 class Cluster:
     """Use it in a ``with`` block, which closes its sockets."""
 
-    def __init__(self, options: ConnectionOptions, *, concurrency: int = 10, check_mode: bool = False) -> None:
-        self.workers = Workers(concurrency)
-        self._connection = Connection(options, concurrency)
-        self._api = Api(Transport(self._connection))
-        self._snapshot = Snapshot(self._api)
-        self._gate = WriteGate(self._api, self._snapshot, check_mode=check_mode)
+    def __init__(
+        self,
+        options: ConnectionOptions,
+        *,
+        concurrency: int | None = USUAL_CONCURRENCY,
+        threads: int | None = None,
+        check_mode: bool = False,
+        after: Cluster | None = None,
+    ) -> None:
+        """Without ``concurrency``, the server's answers set it. ``threads`` bounds the workers all the same.
+
+        ``after`` is a cluster with the same options whose work has ended. This one goes on with its connection.
+        """
+        self._connection: Connection = after._connection if after else Connection(options, concurrency)
+        self.workers = Workers(threads or concurrency or self._connection.throttle.useful_threads)
+        self._api: Api = Api(Transport(self._connection))
+        self._snapshot: Snapshot = Snapshot(self._api)
+        self._gate: WriteGate = WriteGate(self._api, self._snapshot, check_mode=check_mode)
+        if after:
+            # Other controllers answer a write with writes of their own, so that no read from before it holds.
+            is_unchanged = not after._gate.may_have_stored
+            self._api.take_over_discovery(after._api, absences_too=is_unchanged)
+            if is_unchanged:
+                self._snapshot.take_over(after._snapshot)
+            after.forget_reads()
 
     def __enter__(self) -> Cluster:
         return self
@@ -33,6 +56,15 @@ class Cluster:
 
     def client(self, reach: Reach | None = None, journal: Journal | None = None, *, fresh: bool = False) -> Client:
         return Client(self._api, self._snapshot, self._gate, reach or Reach(), journal or Journal(), fresh)
+
+    def discover_ahead(self, kinds: Iterable[Kind]) -> None:
+        """Discover side by side the groups that will be needed, which also opens a connection for each."""
+        self.workers.try_each(self._api.serves, {kind.api_version: kind for kind in kinds}.values())
+
+    def read_ahead(self, kinds: Iterable[Kind]) -> None:
+        """List side by side what subjects would list one after another, if lists may go across the cluster."""
+        if self.lists_cluster_wide:
+            self.workers.map(self._snapshot.read_ahead, kinds)
 
     def forget_reads(self) -> None:
         """Make every client ask the server anew. Until then they share what any of them has read."""

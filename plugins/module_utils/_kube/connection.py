@@ -16,15 +16,19 @@ from .._base.pools import close_connections
 from .connection_options import ConnectionOptions
 from .destination import find_destination
 from .login import ApiCredential, impersonation, obtain_credential
+from .pacing import USUAL_CONCURRENCY
 from .route import ApiRoute
+from .throttle import Throttle
 
 _FAILURE_MEMORY_SECONDS = 5
 
 
 class Connection:
-    def __init__(self, options: ConnectionOptions, pool_size: int) -> None:
+    def __init__(self, options: ConnectionOptions, concurrency: int | None) -> None:
         self._options = options
-        self._pool_size = pool_size
+        self.throttle = Throttle(concurrency)
+        self.commands_in_pods = threading.Semaphore(concurrency or USUAL_CONCURRENCY)
+        """They load nodes and containers, of which the API server's answers say nothing."""
         self._lock = threading.Lock()
         self._destination = destination = find_destination(options, os.environ)
         self._route = ApiRoute(destination, options, os.environ)
@@ -38,7 +42,8 @@ class Connection:
         self.host = self._route.url
         self.address = str(self._route)
         """The server and any proxy before it, for messages."""
-        self.pool = self._route.new_pool(pool_size, self._credential.certificate)
+        self.pool = self._route.new_pool(self.throttle.pace.ceiling, self._credential.certificate)
+        self.compresses = not destination.cluster.get("disable-compression", bool)
         self.behind_operator = _names_an_owner(self._credential.authorization)
         log.debug("cluster: %s, with the login of %s", self.address, destination.user.title)
 
@@ -98,7 +103,7 @@ class Connection:
             self._failure = time.monotonic() + _FAILURE_MEMORY_SECONDS, problem
             raise
         if credential.certificate != self._credential.certificate:
-            outdated, self.pool = self.pool, self._route.new_pool(self._pool_size, credential.certificate)
+            outdated, self.pool = self.pool, self._route.new_pool(self.throttle.pace.ceiling, credential.certificate)
             close_connections(outdated)
         self._credential = credential
 

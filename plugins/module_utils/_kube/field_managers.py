@@ -8,6 +8,7 @@ import contextlib
 import functools
 import marshal
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
 from .objects import Object
@@ -26,6 +27,9 @@ class _PackedEntry(dict[str, Any]):
 
     __slots__ = ("packed",)
     packed: bytes
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) is True and getattr(self, "packed", None) == getattr(other, "packed", None)
 
 
 def slim(obj: Object) -> Object:
@@ -55,6 +59,15 @@ def managed_fields(obj: Object) -> list[Object]:
     """Return the entries whole."""
     entries = obj["metadata"].get("managedFields") or ()
     return [_unpacked(each.packed) | each if hasattr(each, "packed") else each for each in entries]
+
+
+def last_written(objects: Iterable[Object]) -> float | None:
+    """Return the Unix time, by the server's clock, at which any of these objects was last created or changed."""
+    stamps: list[str | None] = []
+    for metadata in (obj["metadata"] for obj in objects):
+        stamps += (metadata.get("creationTimestamp"), *(each["time"] for each in metadata.get("managedFields") or ()))
+    latest = max(filter(None, stamps), default=None)
+    return datetime.fromisoformat(latest).timestamp() if latest else None
 
 
 def is_ours(entry: Object) -> bool:

@@ -1,14 +1,13 @@
 """The one way out for writes, and so the only code that knows about check mode."""
 
 import dataclasses
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .._base.budget import MAX_DEPTH
 from .._base.log import log
 from .api import Api
+from .common_parts import with_parts_of
 from .errors import NotFound
 from .field_managers import FIELD_MANAGER, slim
 from .journal import Action, Journal
@@ -43,6 +42,8 @@ class WriteGate:
         self._check_mode = check_mode
         self.has_written = False
         """Whether anything was stored or, in check mode, would have been."""
+        self.may_have_stored = False
+        """Whether a real write was sent, whatever came of it."""
         self._rehearsed: dict[tuple[Kind, str, str], str] = {}
 
     def send(self, write: Write, journal: Journal) -> Object:
@@ -50,7 +51,8 @@ class WriteGate:
         if self._check_mode:
             after, unverified = self._rehearse(write)
         else:
-            after = _with_shared_keys(self._request(write, dry_run=False))
+            self.may_have_stored = True
+            after = self._request(write, dry_run=False)
             self._remember(write, after)
         if write.verb == "patch" and not unverified and _is_no_op(write, after):
             return after
@@ -69,6 +71,7 @@ class WriteGate:
         """Carry out a write that does not go to the API server, such as a SQL statement."""
         if not self._check_mode:
             log.debug("request: %s %s", action.verb, title(action.kind, action.namespace, action.name))
+            self.may_have_stored = True
             effect()
         self.has_written = True
         journal.add(action, *diff)
@@ -114,9 +117,10 @@ class WriteGate:
             write.content_type,
             secret=write.kind == SECRET,
             retry_throttled=write.verb != "evict",
+            kind=write.kind.kind,
         )
         try:
-            return slim(self._api.transport.send(request))
+            return with_parts_of(write.before, slim(self._api.transport.send(request)))
         except NotFound:
             if write.verb != "create":
                 self._snapshot.note(write.kind, write.namespace, write.name, None)
@@ -129,13 +133,6 @@ class WriteGate:
             self._snapshot.note(write.kind, write.namespace, write.name, reply if lingers else None)
         elif is_the_object:
             self._snapshot.note(write.kind, write.namespace, write.name, reply)
-
-
-def _with_shared_keys(value: Any, levels: int = MAX_DEPTH) -> Any:
-    """The objects of a list share their keys. Replies are parsed one by one, and would each keep a copy of all."""
-    if type(value) is dict and levels:
-        return {sys.intern(key): _with_shared_keys(each, levels - 1) for key, each in value.items()}
-    return [_with_shared_keys(each, levels - 1) for each in value] if type(value) is list and levels else value
 
 
 def _is_no_op(write: Write, after: Object) -> bool:

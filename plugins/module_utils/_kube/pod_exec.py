@@ -22,6 +22,7 @@ def run_in_pod(kube: Client, pod: Object, container: str, command: Sequence[str]
     query = urlencode({"container": container, "command": command, "stdout": "true"}, doseq=True)
     attempt, channels = f"run {command[0]} in {title_of(pod)}", defaultdict[bytes, bytes](bytes)
     with (
+        kube.api.transport.connection.commands_in_pods,
         websocket_library(attempt) as library,
         contextlib.closing(open_websocket(library, kube.api.transport.connection, f"{path}?{query}")) as tunnel,
     ):

@@ -1,16 +1,24 @@
 """What one round has read, so that a list is made once for all subjects. Our own writes are folded in."""
 
+import contextlib
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 
+from .._base.errors import Problem
 from .api import Api
 from .errors import ApiError, Forbidden
+from .field_managers import last_written
+from .names import GROUP
 from .objects import SECRET, Kind, Object, labels_of, name_of, namespace_of
 from .selectors import Selector, parse_selectors
 
 # After this many narrow reads of one kind, one wider list is cheaper than going on.
 NARROW_READS = 3
+_SECONDS_WORTH_TAKING_OVER = 10
+# The server's clock is another, and its times are cut to the second.
+_CLOCK_DOUBT_SECONDS = 2
 
 
 class _NamespaceIndex:
@@ -55,6 +63,7 @@ class _Listing:
         self.reads: dict[str, int] = defaultdict(int)
         self.refusals: dict[str | None, ApiError] = {}
         self.complete = False
+        self.begun_at = time.time()
         self.loading: dict[str | None, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -64,10 +73,37 @@ class Snapshot:
         self._api = api
         self._lock = threading.Lock()
         self._listings: dict[Kind, dict[str, _Listing]] = defaultdict(dict)
+        self._taken_over: list[tuple[Kind, str]] = []
 
     def clear(self) -> None:
         with self._lock:
             self._listings.clear()
+            self._taken_over = []
+
+    def take_over(self, earlier: "Snapshot") -> None:
+        """Begin with what another task has just read. Our own kinds, and Secrets, are each task's own business."""
+        oldest = time.time() - _SECONDS_WORTH_TAKING_OVER
+        for kind, listings in earlier._listings.items():
+            for having, listing in listings.items() if kind.group != GROUP and kind != SECRET else ():
+                if listing.begun_at > oldest and not listing.refusals:
+                    self._listings[kind][having] = listing
+                    self._taken_over.append((kind, having))
+
+    def catch_up_with(self, objects: Iterable[Object]) -> None:
+        """Forget what was taken over if it may be older than one of these, whose state may tell of a later write."""
+        if not self._taken_over or (written := last_written(objects)) is None:
+            return
+        with self._lock:
+            for kind, having in self._taken_over:
+                if self._listings[kind][having].begun_at < written + _CLOCK_DOUBT_SECONDS:
+                    del self._listings[kind][having]
+            self._taken_over = []
+
+    def read_ahead(self, kind: Kind) -> None:
+        """List a kind across the cluster. What stands in the way is met again by whoever needs the list."""
+        with contextlib.suppress(Problem):
+            if self._api.serves(kind):
+                self._load(self._listing(kind, ""), kind, None, "")
 
     def select(self, kind: Kind, namespace: str | None, where: Selector | None, having: str) -> list[Object]:
         listing = self._loaded(kind, namespace, having)

@@ -21,6 +21,7 @@ from .connection import Connection
 from .errors import Unreachable, api_error
 
 _ATTEMPTS = 5
+_MORE_ATTEMPTS_IF_ASKED_BACK = 5
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 60
 _OUTAGE_MEMORY_SECONDS = 5
@@ -41,6 +42,10 @@ class Request:
     secret: bool = False
     retry_throttled: bool = True
     """False where 429 is an answer, as for an eviction that a disruption budget forbids."""
+    kind: str = ""
+    """What it is about, so that its time is compared with that of its like."""
+    is_list: bool = False
+    """Its reply may come compressed, and is returned as bytes for ``decode``."""
 
 
 class Transport:
@@ -55,7 +60,7 @@ class Transport:
         # Once one request has given up, thousands of others need not each sit through the same retries.
         if time.monotonic() < self._outage[0]:
             raise Unreachable(self._outage[1])
-        attempts_left = _ATTEMPTS
+        attempts_left, invitations_left = _ATTEMPTS, _MORE_ATTEMPTS_IF_ASKED_BACK
         while True:
             attempts_left -= 1
             headers = self._headers(request)
@@ -64,15 +69,17 @@ class Transport:
             except (self._errors.HTTPError, OSError) as error:
                 if not attempts_left or "CERTIFICATE_VERIFY_FAILED" in str(error):
                     raise self._give_up(error) from error
-                _pause(request, type(error).__name__, attempts_left, None)
+                self._pause(request, type(error).__name__, attempts_left)
                 continue
             if response.status < 300:
                 if request.method != "GET":
                     self._note_warnings(request, response.headers.getlist("Warning"))
-                return self._decode(response.data)
-            throttled = response.status == 429 and request.retry_throttled
+                return response.data if request.is_list else self.decode(response.data)
+            throttled, asked = response.status == 429 and request.retry_throttled, _seconds_asked(response)
+            if throttled and asked and invitations_left:
+                attempts_left, invitations_left = attempts_left + 1, invitations_left - 1
             if attempts_left and (throttled or response.status >= 500):
-                _pause(request, str(response.status), attempts_left, response.headers.get("Retry-After"))
+                self._pause(request, str(response.status), attempts_left, asked)
             elif attempts_left and response.status == 401 and self.connection.renew(headers.get("Authorization")):
                 log.debug("retry: %s after 401, with renewed credentials", request.purpose)
             else:
@@ -88,6 +95,8 @@ class Transport:
         headers = self.connection.headers()
         if request.body is not None:
             headers["Content-Type"] = request.content_type
+        if request.is_list and self.connection.compresses:
+            headers["Accept-Encoding"] = "gzip"
         if request.method == "POST" and self.connection.behind_operator:
             # Told no owner, the operator's proxy adds no owner reference, so a child outlives its parent.
             headers.discard("Authorization")
@@ -96,22 +105,33 @@ class Transport:
     def _exchange(self, request: Request, headers: Any) -> Any:
         target = request.path + (f"?{urlencode(request.query)}" if request.query else "")
         body = None if request.body is None else _encode(request.body).encode()
-        began = time.monotonic()
-        response = self.connection.pool.request(
-            request.method,
-            self.connection.host + target,
-            body=body,
-            headers=headers,
-            timeout=self.connection.timeout,
-            retries=False,
-            redirect=False,
-        )
-        log.debug(
-            "request: %s %s: %d in %d ms", request.method, target, response.status, (time.monotonic() - began) * 1e3
-        )
+        connection, sort = self.connection, None
+        departure = connection.throttle.depart()
+        try:
+            response = connection.pool.urlopen(
+                request.method,
+                connection.host + target,
+                body=body,
+                headers=headers,
+                timeout=connection.timeout,
+                retries=False,
+                redirect=False,
+            )
+            if not (response.status in (503, 504) or (response.status == 429 and request.retry_throttled)):
+                sort = request.method, request.kind, request.is_list, "dryRun" in request.query, response.status
+        finally:
+            connection.throttle.arrive(departure, sort)
+        milliseconds = (time.monotonic() - departure.time) * 1e3
+        log.debug("request: %s %s: %d in %d ms", request.method, target, response.status, milliseconds)
         return response
 
-    def _decode(self, content: bytes) -> Any:
+    def _pause(self, request: Request, cause: str, attempts_left: int, asked: int = 0) -> None:
+        back_off = _FIRST_PAUSE_SECONDS * 2 ** max(_ATTEMPTS - 1 - attempts_left, 0) * random.uniform(1, 1.5)
+        seconds = min(max(back_off, asked), _LONGEST_PAUSE_SECONDS)
+        log.debug("retry: %s after %s, in %.1f s, tries left: %d", request.purpose, cause, seconds, attempts_left)
+        self.connection.throttle.pause(seconds)
+
+    def decode(self, content: bytes) -> Any:
         try:
             return decode_json(content)
         except ValueError as error:
@@ -132,9 +152,6 @@ class Transport:
         return Unreachable(message)
 
 
-def _pause(request: Request, cause: str, attempts_left: int, retry_after: str | None) -> None:
-    back_off = _FIRST_PAUSE_SECONDS * 2 ** (_ATTEMPTS - 1 - attempts_left) * random.uniform(1, 1.5)
-    asked = int(retry_after) if retry_after and retry_after.isdecimal() else 0
-    seconds = min(max(back_off, asked), _LONGEST_PAUSE_SECONDS)
-    log.debug("retry: %s after %s, in %.1f s, tries left: %d", request.purpose, cause, seconds, attempts_left)
-    time.sleep(seconds)
+def _seconds_asked(response: Any) -> int:
+    retry_after = response.headers.get("Retry-After", "")
+    return int(retry_after) if retry_after.isdecimal() else 0

@@ -11,6 +11,7 @@ from .._base.schema import Parsed, option, option_group
 from .._base.times import Instant
 from .._kube.connection_options import ConnectionOptions
 from .._kube.names import API_VERSION, Name, NamespaceName, NamespaceNames, digest
+from .._kube.pacing import USUAL_CONCURRENCY
 from .._kube.reach import Reach
 from .._kube.selectors import Selectors
 from .known_kinds import KINDS_WITH_POD_TEMPLATES
@@ -72,7 +73,12 @@ class TaskOptions(ConnectionOptions):
     shard: Annotated[Shard, Parsed(Shard.parse, str)] | None = option(
         "Reconcile only one share of the subjects, such as V(2/3), chosen by a stable hash of namespace and name."
     )
-    concurrency: int = option("The most subjects, and requests, in flight at once.", default=10, minimum=1, maximum=200)
+    concurrency: int | None = option(
+        "The most subjects, and requests, in flight at once. Without it, a task begins with 10 and goes up to 64 "
+        "requests while the API server keeps up. With or without it, fewer are sent to a server that is overloaded.",
+        minimum=1,
+        maximum=200,
+    )
     fail_on_error: bool = option(
         "Whether a failed subject fails the task, after the others were reconciled. "
         "A cluster that cannot be reached always does.",
@@ -109,6 +115,15 @@ class TaskOptions(ConnectionOptions):
         """Return how far an object in this namespace may reach."""
         only = None if namespace == self.admin_namespace else namespace
         return Reach(only, frozenset(self.allowed_kinds), self.admin_namespace)
+
+    @property
+    def usual_concurrency(self) -> int:
+        return self.concurrency or USUAL_CONCURRENCY
+
+    @property
+    def bounds_other_servers(self) -> bool:
+        """Whether subjects hold connections to more than the API server, whose answers say nothing about those."""
+        return False
 
     @property
     def removes_records(self) -> bool:

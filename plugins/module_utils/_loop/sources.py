@@ -41,6 +41,8 @@ class Sources:
 
     def subjects(self, kube: Client, spec: type, given: Mapping[str, Any], *, needs_name: bool) -> list[Subject[Any]]:
         source = next((name for name in SOURCES if getattr(self._options, name) is not None), None)
+        if source != "from_cluster":
+            kube.snapshot.clear()  # a record is read only later, and must be no newer than what it tells of
         if source is None:
             return [self._from_task(spec, given, needs_name)]
         written = schema.without_defaults(spec, dict(given))
@@ -117,6 +119,7 @@ class Sources:
         else:
             scopes: list[str | None] = [*wanted.namespaces] if wanted.namespaces else [None]
             found = [obj for scope in scopes for obj in kube.select(managed.kind, scope)]
+        kube.snapshot.catch_up_with(found)
         selector = wanted.label_selectors
         return [
             self._from_object(managed, obj)

@@ -11,10 +11,10 @@ from typing import Generic, TypeVar
 from .._base.clock import real_now
 from .._base.errors import Invalid
 from .._base.times import format_time
-from .._kube.cluster import Cluster
 from .._kube.journal import Journal
 from .._kube.objects import Kind, Object
 from .options import TaskOptions
+from .sharing import open_cluster
 
 Options = TypeVar("Options", bound=TaskOptions, covariant=True)
 Value = TypeVar("Value")
@@ -46,7 +46,7 @@ class Task(Generic[Options]):
         """By the real clock, whatever ``now`` says."""
         self.warnings: dict[str, None] = {}
         self._open = contextlib.ExitStack()
-        self.cluster = self.keep_open(Cluster(options, concurrency=options.concurrency, check_mode=check_mode))
+        self.cluster = self.keep_open(open_cluster(options, check_mode=check_mode))
         self.workers = self.cluster.workers
         if options.from_cluster and options.from_cluster.namespaces is None:
             self.cluster.allow_cluster_wide_lists()

@@ -72,3 +72,19 @@ def test_every_item_is_tried_and_the_scope_says_what_an_error_ends(errors, toler
         outcome = error
     assert outcome == (raised or [*errors, "good"])
     assert len(tried) == len(errors) + 1
+
+
+def test_the_threads_follow_a_bound_that_moves():
+    bound, all_at_once, late_threads = [1], threading.Barrier(4, timeout=60), set()
+
+    def work(number):
+        if number == 0:
+            bound[0] = 4
+        elif number <= 4:
+            all_at_once.wait()
+            bound[0] = 1
+        else:
+            late_threads.add(threading.current_thread())
+
+    Workers(lambda: bound[0]).map(work, range(50))
+    assert late_threads == {threading.current_thread()}
