@@ -156,7 +156,8 @@ class NamespaceWriter:
 
         # Namespaces run side by side already, so only a large one gains from threads of its own.
         task = self._attempt.task
-        results = task.workers.map(refusal, items) if len(items) > task.options.concurrency else map(refusal, items)
+        is_large = len(items) > task.options.usual_concurrency
+        results = task.workers.map(refusal, items) if is_large else map(refusal, items)
         problems = [problem for problem in results if problem]
         if wider := [problem for problem in problems if problem.scope > Scope.TARGET]:
             raise wider[0]

@@ -242,6 +242,10 @@ class ParameterOptions(TaskOptions):
     )
     polardbx: PolarDBXOptions | None = option("Settings for PolarDBXParameter objects.")
 
+    @property
+    def bounds_other_servers(self) -> bool:
+        return True
+
 
 def _repeated(names: Iterable[str]) -> str | None:
     return next((name for name, count in Counter(names).items() if count > 1), None)
