@@ -13,7 +13,7 @@ _CAP_BYTES = 1 << 30
 def measure_oversized(table):
     print("Oversized objects: the time above a pass over the good neighbour alone", flush=True)
     with ControlPlane(our_crds()) as control_plane, Prometheus() as prometheus:
-        cluster, watch = control_plane.cluster, Stopwatch(control_plane, _CAP_BYTES)
+        cluster, watch = control_plane.cluster, Stopwatch(control_plane.folder, control_plane.kubeconfig, _CAP_BYTES)
         for module in NEIGHBOURS:
             namespace = module.replace("_", "-")
             cluster.create_namespace(namespace)

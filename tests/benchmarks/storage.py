@@ -1,0 +1,55 @@
+"""Reads and writes the sandbox's etcd, as a backup and a restore do. That sets a scene in seconds, not minutes."""
+
+import base64
+import itertools
+from dataclasses import dataclass
+
+import urllib3
+
+from tests.sandbox.control_plane import ControlPlane
+
+_ROOT = "/registry/"
+_WRITES_AT_ONCE = 50
+
+
+class OpenControlPlane(ControlPlane):
+    """One whose ``storage`` can be reached."""
+
+    def _start_etcd(self):
+        self.storage = Storage(super()._start_etcd())
+        return self.storage.url
+
+
+@dataclass
+class Storage:
+    """A key is given without its root, such as deployments/shop/web."""
+
+    url: str
+
+    def all_keys(self):
+        found = self._call("range", _range_of("") | {"keys_only": True})["kvs"]
+        return [base64.b64decode(each["key"]).decode().removeprefix(_ROOT) for each in found]
+
+    def get(self, key):
+        return base64.b64decode(self._call("range", {"key": _encoded_key(key)})["kvs"][0]["value"])
+
+    def put_all(self, pairs):
+        puts = ({"key": _encoded_key(key), "value": base64.b64encode(value).decode()} for key, value in pairs)
+        while batch := list(itertools.islice(puts, _WRITES_AT_ONCE)):
+            self._call("txn", {"success": [{"request_put": each} for each in batch]})
+
+    def delete_all(self, prefix):
+        self._call("deleterange", _range_of(prefix))
+
+    def _call(self, method, body):
+        response = urllib3.request("POST", f"{self.url}/v3/kv/{method}", json=body, timeout=120)
+        assert response.status == 200, response.data
+        return response.json()
+
+
+def _encoded_key(key):
+    return base64.b64encode(f"{_ROOT}{key}".encode()).decode()
+
+
+def _range_of(prefix):
+    return {"key": _encoded_key(prefix), "range_end": _encoded_key(f"{prefix}\x7f")}
