@@ -11,6 +11,7 @@ from tests.sandbox.playbooks import Ansible
 from tools.peers import PEERS
 
 THREADS = 10
+TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 @dataclass(order=True)
@@ -19,6 +20,7 @@ class Run:
     megabytes: float
     """The peak resident memory of the largest process."""
     cpu_seconds: float
+    requests: int = 0
 
 
 def timed(work):

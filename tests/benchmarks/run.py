@@ -1,116 +1,85 @@
-"""`make bench`: whole playbooks against a floor and against kubernetes.core, as ratios of one run."""
+"""`make bench`: whole playbooks on real objects, against a floor, as ratios of one run."""
 
 import argparse
+import itertools
 import os
-import statistics
 import sys
 
+from tests.benchmarks.advice import measure_advice
+from tests.benchmarks.comparing import against_floor, against_peer, against_smaller, measure_empty
 from tests.benchmarks.gates import measure_gates
-from tests.benchmarks.measuring import Stopwatch, median_run
+from tests.benchmarks.long_loop import LongLoop
 from tests.benchmarks.oversized import measure_oversized
+from tests.benchmarks.samples import Workshop
 from tests.benchmarks.search import measure_search
+from tests.benchmarks.stage import staged
+from tests.benchmarks.table import Table
 from tests.benchmarks.waker import measure_waker
-from tests.benchmarks.works import WORKS, Idle, Quiet
-from tests.integration.harness import Modules
-from tests.sandbox.control_plane import ControlPlane, our_crds
-from tests.sandbox.prometheus import Prometheus
-from tests.sandbox.proxy import Proxy
+from tests.benchmarks.works import WORKS
 
-_OTHERS = {"gates": measure_gates, "oversized": measure_oversized, "waker": measure_waker, "search": measure_search}
-_REPEATS = 3
-_LOOP_SAMPLE = 10
-_MOST_GROWTH = 12
-_MOST_MEGABYTES = 300
-_MOST_QUIET_REQUESTS = 60
-_TIMES_FASTER_THAN_A_LOOP = 100
+_ON_THE_STAGE = {"advise": measure_advice, "empty": measure_empty}
+_TABLE = [*WORKS, *_ON_THE_STAGE, "loop"]
+_APART = {"gates": measure_gates, "oversized": measure_oversized, "waker": measure_waker, "search": measure_search}
 
 
-class Table:
-    def __init__(self):
-        self.missed = 0
-
-    def row(self, text, holds=None):
-        self.missed += holds is False
-        print(f"  {text}{ {True: '  ok', False: '  MISSED', None: ''}[holds] }", flush=True)
-
-
-def run_once(work, watch):
-    work.reset()
-    run = watch.playbook(work.task(), changes=work.changes)
-    assert work.is_done()
-    return run
+def measure_table(names, arguments, table):
+    with Workshop() as workshop:
+        loop = LongLoop(workshop, arguments.loop) if "loop" in names else None
+        with table.going_on("the stage"):
+            smaller = _measure_at_size(names, workshop, arguments.size, table)
+            if not arguments.small:
+                _measure_larger(smaller, workshop, arguments.size * 10, table)
+        if loop:
+            print(f"{table.markdown()}\n\nWaiting for the loop to end.", flush=True)
+            with table.going_on("loop"):
+                loop.report(table)
 
 
-def floor_once(work, watch):
-    work.reset()
-    return watch.ping() + work.necessary_seconds()
+def _measure_at_size(names, workshop, size, table):
+    """Return each work's fastest run without latency."""
+    fastest = {}
+    with staged(workshop, size) as stage:
+        for name in (name for name in WORKS if name in names):
+            with table.going_on(name):
+                work = WORKS[name](stage)
+                fastest[name] = against_floor(work, stage.links["near"], table)
+                for link in ("far", "busy") if work.changes else ("far",):
+                    with table.going_on(f"{name}, {link}"):
+                        against_floor(work, stage.links[link], table)
+                against_peer(work, fastest[name], table)
+        for name in (name for name in _ON_THE_STAGE if name in names):
+            with table.going_on(name):
+                _ON_THE_STAGE[name](stage, table)
+    return fastest
 
 
-def compare_with_peer(work, watch, ours, table):
-    def peer(task):
-        return watch.playbook(task, changes=True).seconds
-
-    work.reset()
-    if not (definitions := work.peer_definitions()):
-        return
-    one_task = peer({"kubernetes.core.k8s": {"state": "patched", "definition": definitions}})
-    table.row(
-        f"kubernetes.core in one task {one_task:.1f} s, {one_task / ours:.1f} x ours (target: above 1)", one_task > ours
-    )
-    work.reset()
-    sample = work.peer_definitions()[:_LOOP_SAMPLE]
-    looped = peer({"kubernetes.core.k8s": {"state": "patched", "definition": "{{ item }}"}, "loop": sample})
-    loop = (looped - watch.ping()) / len(sample) * work.size
-    holds = loop / ours >= _TIMES_FASTER_THAN_A_LOOP if isinstance(work, Idle) else None
-    table.row(f"kubernetes.core in a loop {loop:.0f} s from a sample of {len(sample)}, {loop / ours:.0f} x ours", holds)
-
-
-def count_requests(work, table):
-    with Proxy(work.cluster) as proxy:
-        Modules(proxy)(work.module, **work.arguments())
-    holds = not proxy.writes and len(proxy.requests) <= _MOST_QUIET_REQUESTS
-    table.row(f"{len(proxy.requests)} requests, {len(proxy.writes)} writes", holds)
-
-
-def measure(work_type, size, table, smaller=None):
-    with ControlPlane(our_crds(), work_type.runs_workloads) as control_plane, Prometheus() as prometheus:
-        work, watch = work_type(control_plane.cluster, size, prometheus), Stopwatch(control_plane)
-        if isinstance(work, Quiet):
-            watch.playbook(work.task(), changes=True)
-        if smaller:
-            ours = median_run([run_once(work, watch) for repeat in range(1 if work.changes else _REPEATS)])
-            growth = ours.seconds / smaller.seconds
-            holds = growth <= _MOST_GROWTH and ours.megabytes < _MOST_MEGABYTES
-            table.row(f"{size:,}: {ours.seconds:.1f} s, {growth:.1f} x the time, {ours.megabytes:.0f} MB", holds)
-            return ours
-        runs, floors = zip(
-            *[(run_once(work, watch), floor_once(work, watch)) for repeat in range(_REPEATS)], strict=True
-        )
-        ours, floor = median_run(runs), statistics.median(floors)
-        ratio = ours.seconds / floor
-        text = f"{size:,}: {ours.seconds:.2f} s, floor {floor:.2f} s, {ratio:.2f} x floor (target: {work.target})"
-        table.row(f"{text}, {ours.megabytes:.0f} MB", ratio <= work.target)
-        compare_with_peer(work, watch, ours.seconds, table)
-        if isinstance(work, Quiet):
-            count_requests(work, table)
-        return ours
+def _measure_larger(smaller, workshop, size, table):
+    """Each scene gets a stage of its own, since etcd would not hold the history of all."""
+    for _, names in itertools.groupby(smaller, lambda name: WORKS[name].sample):
+        with staged(workshop, size) as stage:
+            for name in names:
+                with table.going_on(f"{name} at {size:,}"):
+                    against_smaller(WORKS[name](stage), smaller[name], table)
 
 
 def main():
-    parser, names = argparse.ArgumentParser(description=__doc__), [*WORKS, *_OTHERS]
-    parser.add_argument("works", nargs="*", metavar="WORK", help=f"any of {', '.join(names)}; all by default")
+    parser, known = argparse.ArgumentParser(description=__doc__), ["table", *_TABLE, *_APART]
+    about = f"table (the default), which is {', '.join(_TABLE)}; or {', '.join(_APART)}"
+    parser.add_argument("works", nargs="*", metavar="WORK", default=["table"], help=about)
+    parser.add_argument("--size", type=int, default=1000, help="a multiple of 5; the targets are meant for 1000")
     parser.add_argument("--small", action="store_true", help="leave out the runs at ten times the size")
+    parser.add_argument("--loop", default="30m", metavar="DURATION", help="how long the loop runs (30m)")
     arguments, table = parser.parse_args(), Table()
-    print(f"{os.cpu_count()} cores, shared by Ansible and the servers")
-    for name in arguments.works or names:
-        if name in _OTHERS:
-            _OTHERS[name](table)
-            continue
-        work_type = WORKS[name]
-        print(work_type.title, flush=True)
-        small = measure(work_type, work_type.base_size, table)
-        if not arguments.small:
-            measure(work_type, work_type.base_size * 10, table, small)
+    if unknown := set(arguments.works).difference(known):
+        parser.error(f"there is no work {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
+    print(f"{os.cpu_count()} cores, shared by Ansible and the servers, at a load of {os.getloadavg()[0]:.1f}")
+    if names := [name for name in _TABLE if {name, "table"} & set(arguments.works)]:
+        with table.going_on("the table"):
+            measure_table(names, arguments, table)
+    for name in (name for name in _APART if name in arguments.works):
+        with table.going_on(name):
+            _APART[name](table)
+    print(table.markdown())
     sys.exit(f"{table.missed} targets missed" if table.missed else 0)
 
 

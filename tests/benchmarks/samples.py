@@ -63,14 +63,19 @@ class Workshop(OpenControlPlane):
     """The cluster where the samples are made. It stays up, since the copies share its database server."""
 
     def __init__(self):
+        self.prometheus = Prometheus()
         super().__init__(our_crds())
-        with Proxy(self.cluster) as proxy, Prometheus() as prometheus:
-            self._modules, self._prometheus = Modules(proxy), prometheus
+        with Proxy(self.cluster) as proxy:
+            self._modules = Modules(proxy)
             self._make_team()
             self._make_asleep()
             self._make_busy()
         self.shared = self._stored(f"/{DATABASE_NAMESPACE}/", f"/{ADMIN_NAMESPACE}/", without=namespace_name("busy"))
         self.samples = {sort: self._sample(sort) for sort in ("team", "asleep", "busy")}
+
+    def close(self):
+        super().close()
+        self.prometheus.close()
 
     def _namespace(self, sort, apps):
         name = namespace_name(sort)
@@ -123,7 +128,7 @@ class Workshop(OpenControlPlane):
         eventually(self._is_settled, "the patch to be rolled out", 180)
 
     def _is_settled(self):
-        results = [self._modules(module, **pass_options(module, self._prometheus.url)) for module in CONTROLLERS]
+        results = [self._modules(module, **pass_options(module, self.prometheus.url)) for module in CONTROLLERS]
         return not any(each["changed"] or each["summary"]["waiting"] for each in results)
 
     def _stored(self, *parts, without="events/"):

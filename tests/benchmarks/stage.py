@@ -13,7 +13,6 @@ from tests.sandbox.cluster import Cluster, RequestFailed
 from tests.sandbox.control_plane import our_crds
 from tests.sandbox.distance import far_away, overloaded
 from tests.sandbox.processes import eventually
-from tests.sandbox.prometheus import Prometheus
 
 LINKS = {"near": "none", "far": "40 ms", "busy": "40 ms, 429s"}
 _LISTED = ("Namespace", "Deployment", "ReplicaSet", "Pod", "Job", "CronAnything", "Trial", "Experiment", "Analytics")
@@ -85,7 +84,7 @@ class Stage:
 
 @contextlib.contextmanager
 def staged(workshop, size):
-    with OpenControlPlane(our_crds(), run_workloads=False) as plane, Prometheus() as prometheus:
+    with OpenControlPlane(our_crds(), run_workloads=False) as plane:
         cluster = plane.cluster
         urls = {"near": cluster.url, "far": far_away(plane, cluster.url), "busy": far_away(plane, overloaded(plane))}
         yield Stage(
@@ -96,7 +95,7 @@ def staged(workshop, size):
             links={
                 name: Link(name, url, plane.write_kubeconfig(name, cluster.token, url)) for name, url in urls.items()
             },
-            prometheus_url=prometheus.url,
+            prometheus_url=workshop.prometheus.url,
             samples=workshop.samples,
             shared=workshop.shared,
             size=size,

@@ -34,11 +34,8 @@ def stay(size):
 
 
 def play(work, link):
-    work.reset()
-    before = work.stage.served()
-    run = work.play(link, changes=work.changes)
-    served = work.stage.served() - before
-    print(f"{run.seconds:.2f} s, {run.cpu_seconds:.2f} s of CPU, {run.megabytes:.0f} MB, {dict(served)}")
+    run = work.run(link)
+    print(f"{run.seconds:.2f} s, {run.cpu_seconds:.2f} s of CPU, {run.megabytes:.0f} MB, {run.requests} requests")
 
 
 def show_floor(work, link, thread_counts):

@@ -1,5 +1,6 @@
 """The work that is measured. Each has a scene, a playbook, and the requests that it cannot do without."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from tests.benchmarks.floor import BareClient, BareWrite
@@ -22,7 +23,8 @@ _MAY_SLEEP = ("Deployment", "StatefulSet", "CronJob")
 
 
 class Work:
-    title: str
+    wording: str
+    target = 1.2
     sample = "team"
     changes = True
     lists: tuple
@@ -35,8 +37,12 @@ class Work:
         self.count = self.size // len(APPS) if self.sample == "team" else self.size
         self.namespaces = [namespace_name(self.sample, number) for number in range(self.count)]
         self.places = [(namespace, app) for namespace in self.namespaces for app in APPS]
-        if stage.show(self.sample, self.count) and not self.changes:
-            self.play(stage.links["near"], changes=None)  # the copies of what we stored may need a word changed
+        self.title = self.wording.format(size=self.size, count=self.count)
+        if stage.show(self.sample, self.count):
+            self.settle()
+
+    def settle(self):
+        """Finish a scene that has just been set."""
 
     def reset(self):
         """Make the work due again."""
@@ -49,14 +55,23 @@ class Work:
         """The options of each module that does the work."""
         raise NotImplementedError
 
-    def play(self, link, *, changes):
+    def play(self, link):
         ((module, options),) = self.calls().items()
         return Stopwatch(self.stage.folder, link.kubeconfig).playbook(
-            {f"kubeloop.core.{module}": options}, changes=changes
+            {f"kubeloop.core.{module}": options}, changes=self.changes
         )
 
+    def run(self, link):
+        """Time the playbook, and make sure that it did all the work, or wrote nothing."""
+        self.reset()
+        before = self.stage.served()
+        run = self.play(link)
+        served = self.stage.served() - before
+        assert self.is_done() if self.changes else not served["writes"], served
+        return replace(run, requests=served["requests"])
+
     def is_done(self):
-        return True
+        raise NotImplementedError
 
     def list_paths(self):
         return [self.cluster.path(kind) for kind in self.lists]
@@ -101,7 +116,7 @@ class Work:
 
 
 class Idle(Work):
-    title = "Idle {size:,} Deployments in {count:,} namespaces"
+    wording = "Idle {size:,} Deployments in {count:,} namespaces"
     lists = ("Namespace", *_MAY_SLEEP)
     restored = ("namespaces/", "deployments/")
 
@@ -126,7 +141,7 @@ class Idle(Work):
 
 
 class Patch(Work):
-    title = "Patch {size:,} Deployments, dry runs included"
+    wording = "Patch {size:,} Deployments, dry runs included"
     lists = ("Namespace", "Deployment")
     restored = Idle.restored
     created = ("events/", "configmaps/default/", "secrets/default/")
@@ -150,7 +165,7 @@ class Patch(Work):
 
 
 class Fire(Work):
-    title = "Fire {size:,} due schedules"
+    wording = "Fire {size:,} due schedules"
     lists = ("Namespace", "CronAnything", "Job")
     restored = ("namespaces/", "kubeloop.io/cronanythings/")
     created = ("events/", "jobs/")
@@ -182,7 +197,8 @@ class Fire(Work):
 
 
 class QuietIdle(Work):
-    title = "`idle_namespace` over {size:,} namespaces that are asleep"
+    wording = "`idle_namespace` over {size:,} namespaces that are asleep"
+    target = 1.1
     sample = "asleep"
     changes = False
     lists = Idle.lists
@@ -190,7 +206,8 @@ class QuietIdle(Work):
 
 
 class QuietPass(Work):
-    title = "`reconcile` with {size:,} of each subject"
+    wording = "`reconcile` with {size:,} of each subject"
+    target = 1.5
     sample = "busy"
     changes = False
     lists = (*Idle.lists, "CronAnything", "Job", "IdlePolicy", "Experiment", "Trial", "ParameterSet", "Analytics")
@@ -198,11 +215,17 @@ class QuietPass(Work):
     def calls(self):
         return {module: pass_options(module, self.stage.prometheus_url) for module in CONTROLLERS}
 
-    def play(self, link, *, changes):
-        setting = f"reconcile_prometheus={self.stage.prometheus_url}"
-        return Stopwatch(self.stage.folder, link.kubeconfig).run(
-            "kubeloop.core.reconcile", "-e", setting, changes=changes
-        )
+    def settle(self):
+        """A Trial's status holds a digest that depends on its namespace, so each copy has one write to come."""
+        watch = Stopwatch(self.stage.folder, self.stage.links["near"].kubeconfig)
+        watch.run("kubeloop.core.reconcile", "-e", self._setting(), changes=None)
+
+    def play(self, link):
+        watch = Stopwatch(self.stage.folder, link.kubeconfig)
+        return watch.run("kubeloop.core.reconcile", "-e", self._setting(), changes=False)
+
+    def _setting(self):
+        return f"reconcile_prometheus={self.stage.prometheus_url}"
 
     def list_paths(self):
         return [*super().list_paths(), self.cluster.path("Pod", DATABASE_NAMESPACE)]
