@@ -23,7 +23,8 @@ class LongLoop:
 
     def __init__(self, workshop, duration):
         namespace = namespace_name("busy")
-        spec = {"schedule": "* * * * *", "template": backup_job("minutely", namespace), "historyCountLimit": 1}
+        spec = {"schedule": "* * * * *", "template": backup_job("minutely", namespace)}
+        spec["retention"] = {"historyCountLimit": 1}
         workshop.cluster.create(ours("CronAnything", "minutely", namespace, spec))
         settings = (
             f"reconcile_until={duration} reconcile_interval={_INTERVAL} reconcile_prometheus={workshop.prometheus.url}"

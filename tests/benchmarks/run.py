@@ -24,7 +24,9 @@ _APART = {"gates": measure_gates, "oversized": measure_oversized, "waker": measu
 
 def measure_table(names, arguments, table):
     with Workshop() as workshop:
-        loop = LongLoop(workshop, arguments.loop) if "loop" in names else None
+        loop = None
+        with table.going_on("loop"):
+            loop = LongLoop(workshop, arguments.loop) if "loop" in names else None
         with table.going_on("the stage"):
             smaller = _measure_at_size(names, workshop, arguments.size, table)
             if not arguments.small:
