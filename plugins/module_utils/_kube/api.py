@@ -10,7 +10,6 @@ from urllib.parse import quote
 from .._base.errors import Invalid, shown, suggestion
 from .common_parts import with_parts_of
 from .errors import NotFound, UnknownKind
-from .field_managers import slim
 from .names import GROUP
 from .objects import SECRET, Kind, Object, name_of, namespace_of, title
 from .pages import pages_of
@@ -95,9 +94,10 @@ class Api:
             return next(self.scan(kind, namespace, name=name), None)
         request = Request("GET", path, f"read {title(kind.kind, namespace, name)}", kind=kind.kind)
         try:
-            return slim(self.transport.send(request))
+            found: Object = self.transport.send(request)
         except NotFound:
             return None
+        return found
 
     def scan(self, kind: Kind, namespace: str | None, selector: str = "", *, name: str = "") -> Iterator[Object]:
         """Yield each matching object once, a page at a time. No namespace means across the cluster."""
@@ -114,7 +114,7 @@ class Api:
                 if (key := (namespace_of(item), name_of(item))) not in seen:
                     seen.add(key)
                     item["apiVersion"], item["kind"] = kind.api_version, kind.kind
-                    last = slim(item) if len(seen) <= _OBJECTS_KEPT_APART else with_parts_of(last, slim(item))
+                    last = item if len(seen) <= _OBJECTS_KEPT_APART else with_parts_of(last, item)
                     yield last
             items.clear()
 

@@ -42,7 +42,13 @@ class Connection:
         self.host = self._route.url
         self.address = str(self._route)
         """The server and any proxy before it, for messages."""
-        self.pool = self._route.new_pool(self.throttle.pace.ceiling, self._credential.certificate)
+        self._open_pool(self._credential.certificate)
+        urllib3 = require("urllib3")
+        self._only_once = {
+            "timeout": urllib3.Timeout(connect=self.timeout, read=self.timeout),
+            "retries": urllib3.Retry(False),
+            "redirect": False,
+        }
         self.compresses = not destination.cluster.get("disable-compression", bool)
         self.behind_operator = _names_an_owner(self._credential.authorization)
         log.debug("cluster: %s, with the login of %s", self.address, destination.user.title)
@@ -58,12 +64,17 @@ class Connection:
         return [*filter(None, [self._destination.warning]), *blank]
 
     def headers(self) -> Any:
-        headers = require("urllib3").response.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "kubeloop"})
+        headers = {"Accept": "application/json", "User-Agent": "kubeloop"}
         if authorization := self._current().authorization:
             headers["Authorization"] = authorization
-        for name, value in self._impersonation:
-            headers.add(name, value)
+        if self._impersonation:  # which may repeat a header
+            return require("urllib3").response.HTTPHeaderDict([*headers.items(), *self._impersonation])
         return headers
+
+    def exchange(self, method: str, target: str, body: bytes | None, headers: Any) -> Any:
+        """Send one request, once, and return the whole response."""
+        sender, prefix = self._sender
+        return sender.urlopen(method, prefix + target, body=body, headers=headers, **self._only_once)
 
     def open_socket(self) -> Any:
         """Return a socket of its own to the server, for a protocol that begins with an HTTP upgrade."""
@@ -78,6 +89,10 @@ class Connection:
                 self._read_user_again()
                 self._obtain()
             return self._credential != before or before.authorization != refused
+
+    def _open_pool(self, certificate: bytes) -> None:
+        self.pool = self._route.new_pool(self.throttle.pace.ceiling, certificate)
+        self._sender = self._route.sender(self.pool)
 
     def _read_user_again(self) -> None:
         """Somebody may switch contexts while a task runs. Another cluster's login must never be sent to ours."""
@@ -103,7 +118,8 @@ class Connection:
             self._failure = time.monotonic() + _FAILURE_MEMORY_SECONDS, problem
             raise
         if credential.certificate != self._credential.certificate:
-            outdated, self.pool = self.pool, self._route.new_pool(self.throttle.pace.ceiling, credential.certificate)
+            outdated = self.pool
+            self._open_pool(credential.certificate)
             close_connections(outdated)
         self._credential = credential
 

@@ -6,6 +6,7 @@ mostly have the same sets, and then share one copy.
 
 import contextlib
 import functools
+import json
 import marshal
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -33,7 +34,7 @@ class _PackedEntry(dict[str, Any]):
 
 
 def slim(obj: Object) -> Object:
-    """Pack the ``managedFields`` of an object that has just been decoded."""
+    """Pack the ``managedFields`` of an object that has just been decoded. A set may still be JSON text."""
     metadata = obj.get("metadata") or {}
     if metadata.get("managedFields"):
         metadata["managedFields"] = [_packed(entry) for entry in metadata["managedFields"]]
@@ -52,7 +53,11 @@ def _shared(packed: bytes) -> bytes:
     return packed
 
 
-_unpacked = functools.lru_cache(maxsize=512)(marshal.loads)
+@functools.lru_cache(maxsize=512)
+def _unpacked(packed: bytes) -> Object:
+    entry: Object = marshal.loads(packed)
+    is_text = isinstance(entry.get("fieldsV1"), bytes)
+    return entry | {"fieldsV1": json.loads(entry["fieldsV1"])} if is_text else entry
 
 
 def managed_fields(obj: Object) -> list[Object]:

@@ -9,7 +9,7 @@ from .._base.log import log
 from .api import Api
 from .common_parts import with_parts_of
 from .errors import NotFound
-from .field_managers import FIELD_MANAGER, slim
+from .field_managers import FIELD_MANAGER
 from .journal import Action, Journal
 from .objects import NAMESPACE, SECRET, Kind, Object, content_of, merged, title
 from .snapshot import Snapshot
@@ -120,7 +120,7 @@ class WriteGate:
             kind=write.kind.kind,
         )
         try:
-            return with_parts_of(write.before, slim(self._api.transport.send(request)))
+            return with_parts_of(write.before, self._api.transport.send(request))
         except NotFound:
             if write.verb != "create":
                 self._snapshot.note(write.kind, write.namespace, write.name, None)

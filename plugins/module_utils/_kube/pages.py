@@ -33,7 +33,7 @@ def pages_of(transport: Transport, request: Request) -> Iterator[list[Object]]:
             continue
         glimpsed = _glimpsed_token(content)
         ahead = _send_ahead(transport, _continued(request, glimpsed)) if glimpsed else None
-        page = transport.decode(content)
+        page = transport.decode(request, content)
         token = (page.get("metadata") or {}).get("continue")
         ahead = ahead if glimpsed == token else None
         yield page.pop("items", None) or []

@@ -46,6 +46,10 @@ class ApiRoute:
             settings["proxy_ssl_context"] = self._trusting(public_too=True)
         return self._urllib3.ProxyManager(without_login(proxy), proxy_headers=self._proxy_headers(proxy), **settings)
 
+    def sender(self, pool: Any) -> tuple[Any, str]:
+        """Return what sends requests, and what their paths follow. The manager takes a quarter longer over each."""
+        return (pool, self.url) if self._proxy else (pool.connection_from_url(self.url), self._server.path.rstrip("/"))
+
     def open_socket(self, pool: Any, timeout: float) -> Any:
         """Connect as the pool would, and hand over the socket before anything is said on it."""
         connection = pool.connection_from_url(self.url)._new_conn()

@@ -19,6 +19,7 @@ from .._base.log import log
 from .._formats.deep_json import decode_json
 from .connection import Connection
 from .errors import Unreachable, api_error
+from .replies import decode_objects
 
 _ATTEMPTS = 5
 _MORE_ATTEMPTS_IF_ASKED_BACK = 5
@@ -43,7 +44,7 @@ class Request:
     retry_throttled: bool = True
     """False where 429 is an answer, as for an eviction that a disruption budget forbids."""
     kind: str = ""
-    """What it is about, so that its time is compared with that of its like."""
+    """The kind of the objects that it is about. They come with their ``managedFields`` packed."""
     is_list: bool = False
     """Its reply may come compressed, and is returned as bytes for ``decode``."""
 
@@ -74,7 +75,7 @@ class Transport:
             if response.status < 300:
                 if request.method != "GET":
                     self._note_warnings(request, response.headers.getlist("Warning"))
-                return response.data if request.is_list else self.decode(response.data)
+                return response.data if request.is_list else self.decode(request, response.data)
             throttled, asked = response.status == 429 and request.retry_throttled, _seconds_asked(response)
             if throttled and asked and invitations_left:
                 attempts_left, invitations_left = attempts_left + 1, invitations_left - 1
@@ -99,7 +100,7 @@ class Transport:
             headers["Accept-Encoding"] = "gzip"
         if request.method == "POST" and self.connection.behind_operator:
             # Told no owner, the operator's proxy adds no owner reference, so a child outlives its parent.
-            headers.discard("Authorization")
+            headers.pop("Authorization", None)
         return headers
 
     def _exchange(self, request: Request, headers: Any) -> Any:
@@ -108,15 +109,7 @@ class Transport:
         connection, sort = self.connection, None
         departure = connection.throttle.depart()
         try:
-            response = connection.pool.urlopen(
-                request.method,
-                connection.host + target,
-                body=body,
-                headers=headers,
-                timeout=connection.timeout,
-                retries=False,
-                redirect=False,
-            )
+            response = connection.exchange(request.method, target, body, headers)
             if not (response.status in (503, 504) or (response.status == 429 and request.retry_throttled)):
                 sort = request.method, request.kind, request.is_list, "dryRun" in request.query, response.status
         finally:
@@ -131,9 +124,9 @@ class Transport:
         log.debug("retry: %s after %s, in %.1f s, tries left: %d", request.purpose, cause, seconds, attempts_left)
         self.connection.throttle.pause(seconds)
 
-    def decode(self, content: bytes) -> Any:
+    def decode(self, request: Request, content: bytes) -> Any:
         try:
-            return decode_json(content)
+            return decode_objects(content, is_list=request.is_list) if request.kind else decode_json(content)
         except ValueError as error:
             raise Unreachable(
                 f"{self.connection.address} does not answer like a Kubernetes API server. Check host or kubeconfig."
