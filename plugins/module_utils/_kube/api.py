@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from .._base.errors import Invalid, shown, suggestion
-from .common_parts import with_parts_of
+from .common_parts import Compactor
 from .errors import NotFound, UnknownKind
 from .names import GROUP
 from .objects import SECRET, Kind, Object, name_of, namespace_of, title
@@ -16,8 +16,6 @@ from .pages import pages_of
 from .transport import Request, Transport
 
 _PAGE_SIZE = 500
-# Sharing parts takes as long as decoding them, which is worth it only where memory may run short.
-_OBJECTS_KEPT_APART = 1500
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+")
 # The operator's proxy answers from a cache that may lag behind our own writes, unless a list has a selector
 # that is more than an equality. No object carries this label.
@@ -43,6 +41,7 @@ class Resource:
 class Api:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
+        self.compactor = Compactor()
         self._groups: dict[str, dict[str, Resource]] = {}
         self._discovering: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -108,14 +107,12 @@ class Api:
         filters = {"labelSelector": selector, "fieldSelector": name and f"metadata.name={name}"}
         query = {"limit": str(_PAGE_SIZE)} | {key: value for key, value in filters.items() if value}
         seen: set[tuple[str, str]] = set()
-        last = None
         for items in pages_of(self.transport, Request("GET", path, attempt, query, kind=kind.kind, is_list=True)):
             for item in items:
                 if (key := (namespace_of(item), name_of(item))) not in seen:
                     seen.add(key)
                     item["apiVersion"], item["kind"] = kind.api_version, kind.kind
-                    last = item if len(seen) <= _OBJECTS_KEPT_APART else with_parts_of(last, item)
-                    yield last
+                    yield self.compactor.compact(kind, item)
             items.clear()
 
 

@@ -1,38 +1,51 @@
 """Keeping one copy of what two objects have in common, which is most of two workloads or of two versions of one."""
 
 import sys
+from collections import Counter
+from itertools import zip_longest
 from typing import Any
 
-from .._base.budget import MAX_DEPTH
 from .objects import Kind, Object
 
+# Sharing parts takes as long as decoding them, which is worth it only where memory may run short.
+_OBJECTS_KEPT_APART = 1500
 
-def with_parts_of(like: Object | None, obj: Object) -> Object:
+
+class Compactor:
+    """Shares the parts of the objects that a task receives, once a kind has turned out to have many."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[Kind] = Counter()
+        self._latest: dict[Kind, Object] = {}
+
+    def compact(self, kind: Kind, obj: Object, earlier_version: Object | None = None) -> Object:
+        self._counts[kind] += earlier_version is None
+        if self._counts[kind] > _OBJECTS_KEPT_APART:
+            self._latest[kind] = obj = with_parts_of(earlier_version or self._latest.get(kind), obj, kind)
+        return obj
+
+
+def with_parts_of(like: Object | None, obj: Object, kind: Kind) -> Object:
     """Return an equal object that holds the very parts of ``like`` wherever they are equal.
 
     Parts are taken only from the same place, so none appears twice in an object, and a deep copy is safe to edit.
     """
-    # In a custom kind a field may be 1 in one object and true in the next, which Python holds equal.
-    is_typed = "." not in Kind(obj.get("apiVersion", "."), "").group
-    shared: Object = _shared(like if is_typed else None, obj, MAX_DEPTH)
-    return shared
+    try:
+        shared: Object = _shared(like, obj)
+        # In a custom kind a field may be 1 in one object and true in the next, which Python holds equal.
+        return shared if "." not in kind.group or repr(shared) == repr(obj) else obj
+    except RecursionError:
+        return obj
 
 
-def _shared(like: Any, value: Any, levels: int) -> Any:
-    if type(value) is dict and levels:
-        find = like.get if type(like) is dict else _nothing
+def _shared(like: Any, value: Any) -> Any:
+    if type(value) is dict:
+        find = (like if type(like) is dict else {}).get
         return {
-            sys.intern(key): other if (other := find(key)) == each else _shared(other, each, levels - 1)
+            sys.intern(key): other if (other := find(key)) == each else _shared(other, each)
             for key, each in value.items()
         }
-    if type(value) is list and levels:
-        others = [*like, *[None] * (len(value) - len(like))] if type(like) is list else [None] * len(value)
-        return [
-            other if other == each else _shared(other, each, levels - 1)
-            for other, each in zip(others, value, strict=False)
-        ]
+    if type(value) is list:
+        pairs = zip_longest(like[: len(value)] if type(like) is list else (), value)
+        return [other if other == each else _shared(other, each) for other, each in pairs]
     return value
-
-
-def _nothing(key: str) -> None:
-    return None

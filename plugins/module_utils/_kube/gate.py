@@ -7,7 +7,6 @@ from typing import Any
 
 from .._base.log import log
 from .api import Api
-from .common_parts import with_parts_of
 from .errors import NotFound
 from .field_managers import FIELD_MANAGER
 from .journal import Action, Journal
@@ -120,7 +119,7 @@ class WriteGate:
             kind=write.kind.kind,
         )
         try:
-            return with_parts_of(write.before, self._api.transport.send(request))
+            return self._api.compactor.compact(write.kind, self._api.transport.send(request), write.before)
         except NotFound:
             if write.verb != "create":
                 self._snapshot.note(write.kind, write.namespace, write.name, None)

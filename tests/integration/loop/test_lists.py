@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from ansible_collections.kubeloop.core.plugins.module_utils._kube import api
+from ansible_collections.kubeloop.core.plugins.module_utils._kube import api, common_parts
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.cluster import Cluster
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.connection_options import ConnectionOptions
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.objects import CONFIG_MAP, NAMESPACE, Kind
@@ -50,7 +50,7 @@ def test_the_next_page_is_asked_for_before_this_one_is_used(opened, cluster, pro
         for name in names
     )
     monkeypatch.setattr(api, "_PAGE_SIZE", 2)
-    monkeypatch.setattr(api, "_OBJECTS_KEPT_APART", 2)
+    monkeypatch.setattr(common_parts, "_OBJECTS_KEPT_APART", 2)
     proxy.before(lambda request: "continue" in request.query, is_asked.set)
     items = opened.client().scan(kind, namespace)
     first = next(items)
