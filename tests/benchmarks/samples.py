@@ -19,11 +19,11 @@ SELECTOR = "env=preview"
 CONTROLLERS = (
     "cron_anything",
     "idle_namespace",
-    "experiment_search",
     "parameter_sync",
     "patch_apply",
     "analytics_round",
 )
+"""Those that the role runs by default."""
 ADMIN_NAMESPACE, DATABASE_NAMESPACE = "kubeloop-system", "data"
 _UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -106,13 +106,6 @@ class Workshop(OpenControlPlane):
             cluster.create_namespace(name)
         database = create_database(cluster, DATABASE_NAMESPACE)
         target = {"targetRef": {"kind": "Deployment", "name": app}}
-        experiment = {
-            "optimization": [{"name": "experimentBudget", "value": 2}],
-            "parameters": [{"name": "memory", "min": 256, "max": 1024, "baseline": 1024}],
-            "patches": [target | {"patch": _MEMORY_PATCH}],
-            "metrics": [{"name": "memory", "minimize": True, "query": "{{ .Values.memory }}"}],
-            "trialTemplate": {"spec": {"approximateRuntime": "1s"}},
-        }
         self._schedule(namespace, app, "0 0 29 2 *")
         policy = {"namespaceSelectors": ["sort=busy"], "uptime": "always"}
         parameters = database.spec({"max_connections": 300}, configMap=None)
@@ -120,12 +113,8 @@ class Workshop(OpenControlPlane):
         cluster.create(ours("IdlePolicy", "previews", ADMIN_NAMESPACE, policy))
         cluster.create(ours("ParameterSet", namespace, DATABASE_NAMESPACE, parameters))
         cluster.create(ours("Analytics", app, namespace, rounds))
-        cluster.create(ours("Experiment", app, namespace, experiment))
-        eventually(self._is_settled, "the search to end", 180)
-        for name in cluster.names("Trial", namespace):
-            cluster.delete("Trial", namespace, name)
         cluster.create(ours("Trial", "hotfix", namespace, {"patches": [target | {"patch": new_image(app)}]}))
-        eventually(self._is_settled, "the patch to be rolled out", 180)
+        eventually(self._is_settled, "the controllers to settle", 180)
 
     def _is_settled(self):
         results = [self._modules(module, **pass_options(module, self.prometheus.url)) for module in CONTROLLERS]
@@ -153,13 +142,3 @@ def pass_options(module, prometheus_url):
 def new_image(name):
     container = {"name": "app", "image": f"registry.example.org/shop/{name}:2.14.2"}
     return {"spec": {"template": {"spec": {"containers": [container]}}}}
-
-
-_MEMORY_PATCH = """
-spec:
-  template:
-    spec:
-      containers:
-        - name: app
-          resources: {requests: {memory: {{ .Values.memory }}Mi}}
-"""

@@ -15,7 +15,7 @@ from tests.sandbox.distance import far_away, overloaded
 from tests.sandbox.processes import eventually
 
 LINKS = {"near": "none", "far": "40 ms", "busy": "40 ms, 429s"}
-_LISTED = ("Namespace", "Deployment", "ReplicaSet", "Pod", "Job", "CronAnything", "Trial", "Experiment", "Analytics")
+_LISTED = ("Namespace", "Deployment", "ReplicaSet", "Pod", "Job", "CronAnything", "Trial", "Analytics")
 _COUNTER = re.compile(r'^apiserver_request_total\{.*dry_run="(\w*)".*,resource="(\w*)".*verb="(\w+)".*\} (\S+)', re.M)
 _THE_SERVERS_OWN = ("leases", "endpoints", "endpointslices", "services", "servicecidrs", "ipaddresses")
 

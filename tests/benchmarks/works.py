@@ -19,7 +19,7 @@ from tests.sandbox.real_objects import backup_job
 
 _MERGE = "application/merge-patch+json"
 _STRATEGIC = "application/strategic-merge-patch+json"
-_MAY_SLEEP = ("Deployment", "StatefulSet", "CronJob")
+_MAY_SLEEP = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 
 
 class Work:
@@ -210,7 +210,7 @@ class QuietPass(Work):
     target = 1.5
     sample = "busy"
     changes = False
-    lists = (*Idle.lists, "CronAnything", "Job", "IdlePolicy", "Experiment", "Trial", "ParameterSet", "Analytics")
+    lists = (*Idle.lists, "CronAnything", "Job", "IdlePolicy", "Trial", "ParameterSet", "Analytics")
 
     def calls(self):
         return {module: pass_options(module, self.stage.prometheus_url) for module in CONTROLLERS}
