@@ -1,31 +1,26 @@
 """The order of the steps of a round, in which each selected workload is advised once."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from .._base import schema
 from .._base.errors import Problem, Scope
 from .._kube.names import digest
-from .._kube.objects import POD, Object
+from .._kube.objects import Object
 from .._loop.attempt import Attempt
 from .._loop.outcomes import Outcome, done
 from .._loop.subjects import Subject
 from .._prometheus.client import Prometheus, PrometheusUnavailable
 from . import act, report
 from .advice import Address, Advice, AdviceTarget, ByTarget, Recommendations
-from .decide import recommendations, rounds, selection, targets
+from .decide import groups, recommendations, rounds, selection, targets
 from .decide.selection import WorkloadSelection
+from .measuring import Adviser
 from .observe import cluster
-from .observe.attribution import key_of
-from .observe.history import read_histories
-from .observe.source import HistorySource
 from .spec import AnalyticsSpec
 from .state import Round, RoundProgress, stored_skips
 from .upstream import with_config
 from .usage import HistoryWindow
-
-_Screened = tuple[AdviceTarget, Advice | None]
 
 
 @dataclass
@@ -46,6 +41,7 @@ class AnalyticsAttempt:
         self.digest = _digest_of(attempt.subject)
         self.progress = cluster.read_progress(attempt)
         self.measured = attempt.subject.memo(_Measured).advice.setdefault(self.digest, {})
+        self.unmeasured: dict[str, Problem] = {}
         self.own: Recommendations | None = None
         self.advice: dict[str, list[Advice]] = {}
 
@@ -114,22 +110,28 @@ class AnalyticsAttempt:
             measured_at = None if self.progress.round else self.progress.last_update_time
             return targets.recall(target, skips.get(Address.of(target.workload)), spec, self.window, measured_at)
 
+        adviser = self._adviser(selected, own.by_target if own else {})
+        if own is None:
+            self._measure(adviser, namespaces)
+
         def recall(namespace: str) -> list[Advice]:
-            if own is None or namespace in self.measured:
-                return self._measure(selected, {}, namespace)
-            return self._give(namespace, self._screen(selected, own.by_target, namespace), standing)
+            if problem := self.unmeasured.get(namespace):
+                raise problem
+            return self.measured[namespace] if namespace in self.measured else adviser.recall(namespace, standing)
 
         self.advice |= zip(namespaces, self.attempt.task.workers.map(recall, namespaces), strict=True)
 
     def _advise(self, selected: WorkloadSelection, plan: rounds.RoundPlan) -> dict[str, Problem]:
         """Measure the batch and publish its advice. Return a problem for each namespace that has to be tried again."""
-        workers, failures = self.attempt.task.workers, {}
         published = self.own.by_target if self.own and not plan.round.after_edit else {}
-        results = workers.try_each(functools.partial(self._measure, selected, published), plan.batch)
-        for name, result in zip(plan.batch, results, strict=True):
-            if isinstance(result, Problem):
-                failures[name], result = result, [_failure(each, result) for each in selected.targets[name]]
-            self.advice[name] = list(result)
+        if any(name not in self.measured and name not in self.unmeasured for name in plan.batch):
+            sizes = {name: len(selected.targets[name]) for name in plan.pending}
+            ahead = groups.measured_with(plan.batch, plan.pending[len(plan.batch) :], sizes)
+            self._measure(self._adviser(selected, published), ahead)
+        failures = {name: self.unmeasured[name] for name in plan.batch if name in self.unmeasured}
+        for name in plan.batch:
+            failed = [_failure(each, failures[name]) for each in selected.targets[name] if name in failures]
+            self.advice[name] = failed or list(self.measured.get(name, ()))
         if self.own:
             fresh = [(name, *each) for name in plan.batch for each in enumerate(self.advice[name]) if each[1].value]
             problems = act.publish_all(self.attempt, self.own, [advice for name, index, advice in fresh])
@@ -139,39 +141,17 @@ class AnalyticsAttempt:
                     self.advice[name][index] = _failure(advice.workload, problem)
         return failures
 
-    def _measure(self, selected: WorkloadSelection, published: ByTarget, namespace: str) -> list[Advice]:
-        """Advise the targets of one namespace, from one reading of the cluster and of Prometheus for them all."""
-        if namespace not in self.measured:
-            spec, options, histories = self.spec, self.options, {}
-            source = HistorySource(self.prometheus(), namespace, self.window, options.accept_partial_data)
-            screened = self._screen(selected, published, namespace)
-            if eligible := [each.workload for each, skip in screened if not skip]:
-                listed, pods = selected.listed[namespace], self.attempt.kube.select(POD, namespace)
-                histories = read_histories(
-                    source, spec, eligible, listed, pods, timeline=options.timeline, throttling=options.throttling
-                )
-            self.measured[namespace] = self._give(
-                namespace,
-                screened,
-                lambda each: targets.advise(each, histories[key_of(each.workload)], spec, self.window),
-            )
-            for warning in report.weak_evidence(namespace, self.measured[namespace], source.accepted_warnings):
-                self.attempt.warn(warning)
-        return self.measured[namespace]
+    def _measure(self, adviser: Adviser, namespaces: Sequence[str]) -> None:
+        """Measure those that this attempt has not yet tried."""
+        if due := [name for name in namespaces if name not in self.measured and name not in self.unmeasured]:
+            for name, result in adviser.measure(self.prometheus(), due).items():
+                if isinstance(result, Problem):
+                    self.unmeasured[name] = result
+                else:
+                    self.measured[name] = result
 
-    def _give(self, namespace: str, screened: list[_Screened], give: Callable[[AdviceTarget], Advice]) -> list[Advice]:
-        """Give advice on those that are not skipped. Quotas are read only once there is a patch for them to bound."""
-        advice = [skip or give(each) for each, skip in screened]
-        if not any(each.patch for each in advice) or (quotas := cluster.read_quotas(self.attempt, namespace)) == []:
-            return advice
-        skips = {Address.of(each.workload): skip for each, skip in screened}
-        found = [each for each, skip in screened]
-        return targets.within_quotas(found, quotas, lambda each: skips[Address.of(each.workload)] or give(each))
-
-    def _screen(self, selected: WorkloadSelection, published: ByTarget, namespace: str) -> list[_Screened]:
-        """Pair each target of a namespace with why it is skipped, if it is."""
-        found = cluster.read_targets(self.attempt, self.spec, namespace, selected.targets[namespace], published)
-        return [(each, targets.skip(each, self.spec, self.attempt.now, retry=self.options.retry)) for each in found]
+    def _adviser(self, selected: WorkloadSelection, published: ByTarget) -> Adviser:
+        return Adviser(self.attempt, self.spec, self.window, selected, published)
 
     def _delete_orphans(self, own: Recommendations, selected: WorkloadSelection) -> None:
         doubtful = list(filter(selected.covers, recommendations.unselected(own, selected)))

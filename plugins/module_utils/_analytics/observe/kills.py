@@ -1,6 +1,6 @@
 """Finds the OOM kills within the window: in kube-state-metrics, and in what live pods remember."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,7 +9,7 @@ from ..._kube.objects import Object, dig, name_of
 from ..._kube.quantities import parse_quantity
 from ..._prometheus.promql import matches, one_of
 from ..._workloads.pods import running_containers
-from .source import HistorySource, in_batches, span
+from .source import ContainerPlace, HistorySource, in_batches, place_of, span
 
 Kills = dict[tuple[str, str], float]
 """By pod and container: the limit that it was killed at, else its request, else 0."""
@@ -17,20 +17,19 @@ _REASON, _LAST_REASON, _RESTARTS = "status_terminated_reason", "status_last_term
 _BEFORE_THE_WINDOW = timedelta(hours=1)
 
 
-def read_kills(source: HistorySource, pod_shapes: Sequence[str], live_pods: list[Object]) -> Kills:
-    """Most namespaces have no kill, so the costly questions are asked only about pods that show one."""
-    suspects: set[str] = set()
-    kills: Kills = {}
+def find_suspects(source: HistorySource, pods: str) -> list[ContainerPlace]:
+    """Find the containers that show a kill. Most namespaces have none, and are spared the costly questions."""
+    return [place_of(series) for series in source.at_end(_KillQueries(source, pods).flagged())]
 
-    def find(shapes: Sequence[str]) -> None:
-        flagged = _KillQueries(source, matches("pod", "|".join(shapes))).flagged()
-        suspects.update(series.labels["pod"] for series in source.at_end(flagged))
+
+def read_kills(source: HistorySource, suspects: Collection[str], live_pods: list[Object]) -> Kills:
+    """Find the kills in one namespace, given the pods that show one."""
+    kills: Kills = {}
 
     def confirm(pods: Sequence[str]) -> None:
         for series in source.at_end(_KillQueries(source, one_of("pod", pods)).allowed_at_recent_kills()):
             kills[series.labels["pod"], series.labels["container"]] = series.value or 0
 
-    in_batches(pod_shapes, find)
     in_batches(sorted(suspects), confirm)
     for key, allowed, ends in _terminations(live_pods):
         recent = [end for end in ends if _is_after(end, source.window.start)]
@@ -72,7 +71,7 @@ class _KillQueries:
         # A native sidecar is reported among the init containers.
         either = matches("__name__", f"kube_pod_(init_)?container_{metric}")
         samples = self.source.selector("", either, self.pods, *matchers) + (when or span(self.source.window.length))
-        return f"{extreme} by (pod,container,uid) ({extreme}_over_time({samples}))"
+        return f"{extreme} by (namespace,pod,container,uid) ({extreme}_over_time({samples}))"
 
 
 def _terminations(pods: list[Object]) -> Iterator[tuple[tuple[str, str], float, list[Object]]]:

@@ -1,17 +1,29 @@
-"""Prometheus as one namespace's history: the selectors, and batches that shrink to fit the server."""
+"""Prometheus as the history of some namespaces: the selectors, and batches that shrink to fit the server."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from ..._base.errors import listing
 from ..._prometheus import promql
 from ..._prometheus.client import Answer, Prometheus, PrometheusError, QueryTooLarge, Series
 from ..usage import CPU_METRIC, MEMORY_METRIC, HistoryWindow
 
 Item = TypeVar("Item")
+BY_CONTAINER = "by (namespace,pod,container)"
 _MOST_STEPS = 11_000
+
+
+class ContainerPlace(NamedTuple):
+    namespace: str
+    pod: str
+    container: str
+
+
+def place_of(series: Series) -> ContainerPlace:
+    return ContainerPlace(*(series.labels.get(label, "") for label in ContainerPlace._fields))
 
 
 def span(length: timedelta) -> str:
@@ -30,16 +42,21 @@ def steps(length: timedelta, step: timedelta) -> str:
 
 @dataclass(frozen=True)
 class HistorySource:
-    """Builds and sends the queries about one namespace and window."""
+    """Builds and sends the queries about some namespaces and one window."""
 
     prometheus: Prometheus
-    namespace: str
+    namespaces: Sequence[str]
     window: HistoryWindow
     accept_partial_data: bool = False
     accepted_warnings: list[str] = field(default_factory=list)
 
+    def within(self, namespaces: Iterable[str]) -> "HistorySource":
+        return replace(self, namespaces=sorted(set(namespaces)))
+
     def selector(self, metric: str, *matchers: str) -> str:
-        return self.prometheus.selector(metric, promql.equals("namespace", self.namespace), *matchers)
+        names = self.namespaces
+        place = promql.one_of("namespace", names) if len(names) > 1 else promql.equals("namespace", names[0])
+        return self.prometheus.selector(metric, place, *matchers)
 
     def containers(self, metric: str, pods: str) -> str:
         """Select the pods' real containers, without the sandbox container and the pod's own total."""
@@ -47,15 +64,17 @@ class HistorySource:
 
     def highest(self, by: str, metric: str, *matchers: str) -> str:
         """Return an expression for a metric's highest value in the window."""
-        return f"max by ({by}) (max_over_time({self.selector(metric, *matchers)}{span(self.window.length)}))"
+        return f"max by (namespace,{by}) (max_over_time({self.selector(metric, *matchers)}{span(self.window.length)}))"
 
     def use(self, resource: str, pods: Sequence[str], look_back: timedelta) -> str:
         """Return an expression for what each container uses at a moment. A series scraped twice counts once."""
-        named = promql.one_of("pod", pods)
+        return f"max {BY_CONTAINER} ({self.use_by_series(resource, promql.one_of('pod', pods), look_back)})"
+
+    def use_by_series(self, resource: str, pods: str, look_back: timedelta) -> str:
         if resource == "cpu":
-            return f"max by (pod,container) (irate({self.containers(CPU_METRIC, named)}{span(look_back)}))"
+            return f"irate({self.containers(CPU_METRIC, pods)}{span(look_back)})"
         # Each server has its own idea of how long a bare selector looks back.
-        return f"max by (pod,container) (last_over_time({self.containers(MEMORY_METRIC, named)}{span(look_back)}))"
+        return f"last_over_time({self.containers(MEMORY_METRIC, pods)}{span(look_back)})"
 
     def at_end(self, expression: str) -> list[Series]:
         return self._whole(self.prometheus.query(expression, self.window.end))
@@ -68,17 +87,19 @@ class HistorySource:
             found += self._whole(self.prometheus.query_range(expression, first, last - step * skipped, step))
         return found
 
-    def each_period(self, expression: str) -> Iterator[tuple[dict[str, str], dict[int, float]]]:
-        """Yield each series' labels and its values by period, the oldest being 0."""
+    def each_period(self, expression: str) -> list[Series]:
+        return self.each(expression, self.window.period, self.window.periods)
+
+    def by_period(self, series: Series) -> dict[int, float]:
+        """Return the values of a series from ``each_period``, the oldest period being 0."""
         window = self.window
         end, seconds, last = window.end.timestamp(), window.period.total_seconds(), window.periods - 1
-        for series in self.each(expression, window.period, window.periods):
-            yield series.labels, {max(0, last - int((end - at) // seconds)): value for at, value in series.samples}
+        return {max(0, last - int((end - at) // seconds)): value for at, value in series.samples}
 
     def _whole(self, answer: Answer) -> list[Series]:
         if answer.warnings and not self.accept_partial_data:
             raise PrometheusError(
-                f"Prometheus has only part of the history of {self.namespace}: {answer.warnings[0][:200]}. "
+                f"Prometheus has only part of the history of {listing(self.namespaces)}: {answer.warnings[0][:200]}. "
                 "Mend the store that it names, or set accept_partial_data.",
                 reason="PartialData",
             )
