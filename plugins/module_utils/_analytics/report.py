@@ -54,8 +54,9 @@ def _mission(advice: Advice, recommendation: Object | None, start: datetime) -> 
 
 
 def round_finished(advice: list[Advice], next_at: datetime | None) -> Outcome:
-    message = f"Advised {sum(each.outcome == 'advised' for each in advice)} of {len(advice)} workloads."
-    return done("RoundFinished", message, requeue_at=next_at, payload=advice)
+    share = f"{sum(each.outcome == 'advised' for each in advice)} of {len(advice)} workloads"
+    why = f"There is advice for {share}."
+    return done("RoundFinished", f"Advised {share}.", why=why, requeue_at=next_at, payload=advice)
 
 
 def round_failed(advice: list[Advice], problem: Problem, now: datetime) -> Outcome:

@@ -1,4 +1,7 @@
-"""The lines that ``-vvv`` shows. Log names, verbs and outcomes only: never a body, a header or a user's value."""
+"""The lines that ``-vvv`` shows, and those that show the progress of a wait.
+
+Log names, verbs and outcomes only: never a body, a header or a user's value.
+"""
 
 import contextlib
 import logging
@@ -6,7 +9,8 @@ from collections.abc import Callable, Iterator
 
 VERBOSITY = 3
 log = logging.getLogger("kubeloop")
-log.propagate = False
+progress = logging.getLogger("kubeloop.progress")
+log.propagate = progress.propagate = False
 
 
 class _LineHandler(logging.Handler):
@@ -19,13 +23,13 @@ class _LineHandler(logging.Handler):
 
 
 @contextlib.contextmanager
-def logging_to(write: Callable[[str], object]) -> Iterator[None]:
+def logging_to(write: Callable[[str], object], channel: logging.Logger = log) -> Iterator[None]:
     """Hand each line to ``write``, from whichever thread logs it."""
-    handler, level = _LineHandler(write), log.level
-    log.addHandler(handler)
-    log.setLevel(logging.DEBUG)
+    handler, level = _LineHandler(write), channel.level
+    channel.addHandler(handler)
+    channel.setLevel(logging.DEBUG)
     try:
         yield
     finally:
-        log.setLevel(level)
-        log.removeHandler(handler)
+        channel.setLevel(level)
+        channel.removeHandler(handler)

@@ -38,11 +38,13 @@ def namespace_outcome(attempt: Attempt[Any], seen: ObservedNamespace, plan: Idle
     phase, until = IdlePhase.ASLEEP if seen.sleepers else IdlePhase.AWAKE, verdict.until
     if plan.awaited:
         phase, until = IdlePhase.WAKING, None
-        outcome = waiting("Waking", f"Waking, because {verdict.why}. Not yet ready: {listing(plan.awaited)}.")
+        message = f"Waking, because {verdict.why}. Not yet ready: {listing(plan.awaited)}."
+        outcome = waiting("Waking", message, why=f"Due to be awake, because {verdict.why}.")
     elif delay := plan.delay:
         say, until = done if delay.until else deferred, delay.until
         again = min(filter(None, (until or seen.now + _LOOK_AGAIN_WHEN_DEFERRED, verdict.until)))
-        outcome = say(delay.reason, f"Due to sleep, because {verdict.why}, but {delay.why}.", requeue_at=again)
+        message = f"Due to sleep, because {verdict.why}, but {delay.why}."
+        outcome = say(delay.reason, message, why=message, requeue_at=again)
     elif verdict.is_up:
         until = until or (time_or_none(seen.awake_until) if verdict.reason == WAKE_REQUESTED else None)
         phase, until = IdlePhase.AWAKE, until if until and until > seen.now else None
@@ -59,7 +61,11 @@ def namespace_outcome(attempt: Attempt[Any], seen: ObservedNamespace, plan: Idle
     asleep, savings = [each for each in seen.workloads if each.sleep], savings_so_far(seen)
     freed = FreedResources.total(freed_by(each, each.sleep) for each in asleep)
     if solos := sorted(seen.note.solos):
-        outcome = replace(outcome, message=f"{outcome.message} Asleep on their own: {listing(solos)}.")
+        outcome = replace(
+            outcome,
+            message=f"{outcome.message} Asleep on their own: {listing(solos)}.",
+            why=f"{outcome.why} Due to sleep on their own: {listing(solos)}.",
+        )
     if plan.look_again_at and not plan.awaited:
         outcome = replace(outcome, requeue_at=min(plan.look_again_at, outcome.requeue_at or plan.look_again_at))
     extra = {
@@ -72,7 +78,8 @@ def namespace_outcome(attempt: Attempt[Any], seen: ObservedNamespace, plan: Idle
         "left_alone": dict(sorted(_left_alone(attempt, seen, plan).items())[:_MOST_LISTED]),
     }
     extra |= foretell_deploy(attempt, (each.obj for each in asleep), "Wake the namespace first")
-    return replace(outcome, extra=extra, payload=(freed, savings))
+    why = outcome.why if attempt.kube.journal.actions else None
+    return replace(outcome, why=why, extra=extra, payload=(freed, savings))
 
 
 def task_totals(reports: Sequence[SubjectReport]) -> dict[str, Any]:
@@ -104,11 +111,12 @@ def unfinished_in(namespace: Object) -> str:
 def _settled(plan: IdlePlan, state: str | None, until: datetime | None) -> Outcome:
     """Word the outcome of a verdict that has been carried out. A sleep that found nothing to idle has no state."""
     verdict = plan.verdict
-    message = f"Due to sleep, because {verdict.why}, but there is nothing to idle."
+    message = why = f"Due to sleep, because {verdict.why}, but there is nothing to idle."
     if state:
-        message = f"{state}{f' until {format_time(until)}' if until else ''}, because {verdict.why}."
+        rest = f"{f' until {format_time(until)}' if until else ''}, because {verdict.why}."
+        message, why = f"{state}{rest}", f"Due to {'sleep' if state == 'Asleep' else 'be awake'}{rest}"
     soon = plan.seen.now + verdict.look_again_in if verdict.look_again_in else None
-    return done(verdict.reason, message, requeue_at=min(filter(None, (until, soon)), default=None))
+    return done(verdict.reason, message, why=why, requeue_at=min(filter(None, (until, soon)), default=None))
 
 
 @dataclass
@@ -120,6 +128,7 @@ class _PolicyTally:
     overruled: int = 0
     rivals: set[str] = field(default_factory=set)
     outcomes: dict[str, Outcome] = field(default_factory=dict)
+    has_moved: bool = False
 
 
 class PolicyReporter:
@@ -131,11 +140,13 @@ class PolicyReporter:
         self._policies = {(policy.manifest["kind"], policy.namespace, policy.name): policy for policy in policies}
         self._tallies: dict[str, _PolicyTally] = defaultdict(_PolicyTally)
         outcomes = {report.subject.name: report.outcome for report in reports}
+        moved = {report.subject.name for report in reports if report.journal.actions}
         for assignment in assignments:
             if assignment.policy and assignment.is_covered:
                 name, winner = name_of(assignment.namespace), assignment.policy.key
                 tally, state = self._tallies[winner], outcomes[name].extra.get("state") if name in outcomes else None
                 tally.namespaces += 1
+                tally.has_moved |= name in moved
                 tally.asleep += state == "asleep" if state else is_marked_idled(assignment.namespace)
                 if name in outcomes:
                     tally.outcomes[name] = outcomes[name]
@@ -175,4 +186,5 @@ def _policy_outcome(tally: _PolicyTally) -> Outcome:
         return done("Overruled", f"Its namespaces are governed by {listing(sorted(tally.rivals))}.")
     if not tally.namespaces:
         return done("Reconciled", "It covers no namespace.")
-    return done("Reconciled", f"{tally.asleep} of its {tally.namespaces} namespaces are asleep.")
+    share = f"{tally.asleep} of its {tally.namespaces} namespaces"
+    return done("Reconciled", f"{share} are asleep.", why=f"{share} are due to sleep." if tally.has_moved else None)

@@ -51,6 +51,7 @@ class Attempt(Generic[S]):
         self.holder = self.subject.store.read(self.kube)
         if self.holder and self.subject.has_own_status:
             self.subject.manifest = self.holder
+        self.kube.journal.note_spec(self.subject.manifest)
         with contextlib.suppress(Invalid) if self.task.options.removes_records else contextlib.nullcontext():
             self._saved = self.subject.store.status_in(self.holder)
         self.drop_unsaved()
@@ -87,9 +88,11 @@ class Attempt(Generic[S]):
 
     def companion(self, kind: Kind, namespace: str, name: str) -> Object | None:
         """Find an object that the spec refers to: among the task's manifests first, then in the cluster."""
-        if manifest := self.task.manifests.get((kind, namespace, name)):
-            return manifest
-        return self.kube.find(kind, namespace, name) if self.kube.serves(kind) else None
+        found = self.task.manifests.get((kind, namespace, name))
+        if not found and self.kube.serves(kind):
+            found = self.kube.find(kind, namespace, name)
+        self.kube.journal.note_spec(found)
+        return found
 
     def namespaces(self, names: list[str] | None, selector: Selector | None) -> list[str]:
         """Resolve a spec's namespaces: the names or selector given, within reach; else the subject's own."""

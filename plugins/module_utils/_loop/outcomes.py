@@ -20,6 +20,10 @@ class Outcome:
     """A subject that has failed still follows something that it wrote, so it is called again as a waiting one is."""
     not_ready: tuple[str, str] | None = None
     """The reason and the message with which a subject that is done, and fails no task, is yet not Ready."""
+    why: str | None = None
+    """For a message that takes this task's writes as made: what it says that would hold without them."""
+    omits_writes: bool = False
+    """The message says only how things stand, so the result names the writes before it."""
 
     @property
     def is_under_way(self) -> bool:

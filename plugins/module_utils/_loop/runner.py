@@ -17,7 +17,7 @@ from typing import Any
 
 from .._base.budget import TooDeep
 from .._base.errors import Invalid, Problem, Scope
-from .._base.log import log
+from .._base.log import log, progress
 from .._kube.conditions import set_condition
 from .._kube.names import PAUSE_ANNOTATION
 from .._kube.objects import dig, is_terminating
@@ -25,6 +25,8 @@ from .attempt import Attempt
 from .outcomes import Outcome, failed, skipped, waiting
 from .subjects import Subject, SubjectReport
 from .task import Task
+from .waits import WaitTeller
+from .wording import as_made, as_rehearsed
 
 _DECISIONS = 20
 _FIRST_PAUSE_SECONDS = 0.1
@@ -49,13 +51,22 @@ class Runner:
             SubjectReport(subject, task.new_journal(), waiting("Pending", "Not reconciled yet."))
             for subject in subjects
         ]
+        self._run_rounds(reports)
+        for report in reports:
+            report.outcome = as_made(report) if task.can_wait else as_rehearsed(report)
+        return reports
+
+    def _run_rounds(self, reports: list[SubjectReport]) -> None:
+        task, teller, started = self.task, WaitTeller(), time.monotonic()
         pending, pause = reports, _FIRST_PAUSE_SECONDS
         while True:
             began, writes = time.monotonic(), _writes(reports)
             task.workers.map(self._reconcile_once, pending)
             pending = [report for report in pending if report.outcome.is_under_way]
             if not (pending and task.options.wait and task.can_wait and task.seconds_left > 0):
-                return reports
+                return
+            if line := teller.line(pending, time.monotonic() - started):
+                progress.info("%s", line)
             pause = _FIRST_PAUSE_SECONDS if _writes(reports) > writes else min(pause * 1.4, _LONGEST_PAUSE_SECONDS)
             # Resting at least half as long as a round takes keeps a large wait from hammering the server.
             rest = max(pause, min((time.monotonic() - began) / 2, _LONGEST_PAUSE_SECONDS))
@@ -120,8 +131,9 @@ def naming_unfinished(attempt: Attempt[Any], outcome: Outcome, unfinished: Calla
     """Warn of the work that nobody follows for now, and add it to the outcome's message."""
     with contextlib.suppress(Invalid):  # state that cannot be read must not stand in the way of a pause or a removal
         if said := unfinished(attempt):
-            attempt.warn(said := f"{outcome.message} {said}")
-            return replace(outcome, message=said)
+            message, is_a_removal = f"{outcome.message} {said}", outcome.state == "done"
+            attempt.warn(said if is_a_removal and not attempt.task.can_wait else message)
+            return replace(outcome, message=message, why=said if is_a_removal else None)
     return outcome
 
 

@@ -68,7 +68,7 @@ def taken_back(stop: StoppedChange, what: str = "file") -> Outcome:
 def with_managers(attempt: Attempt[Any], outcome: Outcome, objects: Iterable[Object]) -> Outcome:
     managers = Managers(attempt.kube)
     found = {each for obj in objects for each in managers.of(obj)}
-    return replace(outcome, extra={"managed_by": sorted(found)} if found else {})
+    return replace(outcome, extra={"managed_by": sorted(found)} if found else {}, omits_writes=True)
 
 
 def pending_restarts(reports: Sequence[SubjectReport]) -> list[Object]:

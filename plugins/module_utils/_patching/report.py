@@ -18,7 +18,7 @@ from .._loop.outcomes import Outcome
 from .._workloads.lookups import Managers
 from .._workloads.managers import deployers
 from .._workloads.next_deploy import foretell_deploy
-from .decide.outcomes import counts, without_proof
+from .decide.outcomes import counts, tally, without_proof
 from .plan import DEFAULT_CONDITION, Change, PatchPlan, ReadinessCheck
 from .soak_state import Reading
 from .state import RolloutStage, RolloutState, TargetState
@@ -67,6 +67,7 @@ def with_targets(outcome: Outcome, attempt: Attempt[Any], findings: TargetFindin
     everything, entries = attempt.task.options.report == "all", findings.state.entries
     if not everything and outcome.state == "done" and not attempt.kube.journal.actions:
         return outcome  # the entry is left out of the result
+    outcome = _worded(outcome, findings.state) if attempt.kube.journal.actions else outcome
     kept = set(entries)
     if not everything:
         by_urgency = sorted(entries, key=lambda ref: _urgency(entries[ref]))
@@ -85,6 +86,13 @@ def with_targets(outcome: Outcome, attempt: Attempt[Any], findings: TargetFindin
     if findings.job_patches:
         extra["job_patches"] = [{"name": change.name, "patch": change.body} for change in findings.job_patches]
     return dataclasses.replace(outcome, extra=extra)
+
+
+def _worded(outcome: Outcome, state: RolloutState) -> Outcome:
+    """The tally of fates takes the writes as made. A message about a wait has none, and does not name them."""
+    if tally(state) not in outcome.message or not state.entries:
+        return dataclasses.replace(outcome, omits_writes=outcome.state == "waiting")
+    return dataclasses.replace(outcome, why=" ".join(outcome.message.replace(tally(state), "").split()))
 
 
 def _holding_the_patch(findings: TargetFindings) -> list[Object]:

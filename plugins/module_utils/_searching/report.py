@@ -76,9 +76,8 @@ def ending(spec: SearchSpec, state: SearchState, *, applies: bool) -> Outcome:
     fate = "The winner is applied." if state.applied else "Everything is put back."
     if applies and not state.applied and not is_borne_out(spec, state):
         fate = "So nothing is applied, and everything is put back."
-    return done(
-        "Completed", f"Winner: {pairs(state.winner.assignments)}. {state.conclusion.verdict.get('message')} {fate}"
-    )
+    found = f"Winner: {pairs(state.winner.assignments)}. {state.conclusion.verdict.get('message')}"
+    return done("Completed", f"{found} {fate}", why=found)
 
 
 def entry_of(spec: SearchSpec, site: SearchSite, state: SearchState) -> Object:

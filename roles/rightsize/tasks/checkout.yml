@@ -17,7 +17,7 @@
   throttle: 1
   register: rightsize_edits
 
-- name: Show what the checkout holds
+- name: Show the sizes and their sources
   ansible.builtin.debug:
     msg: "{{ rightsize_edits.summary.splitlines() | select | list }}"
 

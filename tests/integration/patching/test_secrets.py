@@ -118,12 +118,11 @@ def test_nothing_that_a_task_without_a_name_shows_derives_from_the_data(shop, pr
         }[how]
         rotate = patch("login", body, "Secret", type="json" if isinstance(body, list) else "strategic")
         proxy.requests.clear()
-        shown = shop(rotate, name=None, diff=True, check=True, **options)["diff"]
         shop(rotate, patch("web", image(password[-1])), name=None, **options)
-        holders = re.findall(r"task-[0-9a-f]+", str([request.body for request in proxy.writes]))
+        sent = str([request.body for request in proxy.writes])
         shop.quietly(rotate, name=None, **options)
         assert shop.data("login", "Secret")["password"] == encoded(password)
-        return set(holders), set(re.findall(r"patched-[0-9a-f]+", str(shown)))
+        return set(re.findall(r"task-[0-9a-f]+", sent)), set(re.findall(r"patched-[0-9a-f]+", sent))
 
     holders, markers = seen_with(NEW)
     assert (len(holders), len(markers)) == (1, int(how == "a JSON patch"))

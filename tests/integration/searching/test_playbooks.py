@@ -40,7 +40,7 @@ def test_tune_writes_nothing_in_check_mode_or_for_what_it_refuses(file_lab, ansi
         (ansible.folder / "experiment.yml").write_text(yaml.safe_dump_all(manifests))
         return ansible.playbook(TUNE, *flags, fails=fails, tune_src="experiment.yml")
 
-    assert "is being applied" in tune(levels(), flags=["--check"], fails=False)
+    assert "is due to be applied" in tune(levels(), flags=["--check"], fails=False)
     assert "holds 2 Experiments" in tune(levels(), levels())
     chart = {"spec": {"setupTasks": [{"name": "postgres", "helmChart": "postgresql"}]}}
     assert "'postgres' (install the chart once" in tune(levels(trialTemplate=chart))

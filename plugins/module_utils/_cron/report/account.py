@@ -141,7 +141,15 @@ class CronReport:
             return waiting(TriggerResult.REPLACING.value, _why_not(replacing))
         if held:
             return deferred(TriggerResult.FORBIDDEN.value, _why_not(held[0]), requeue_at=soon)
-        return done(*self._what_was_done(troubles), requeue_at=next_at, not_ready=troubles.summary())
+        return done(*self._what_was_done(troubles), requeue_at=next_at, not_ready=troubles.summary(), why=self._why())
+
+    def _why(self) -> str | None:
+        changes = self.changes
+        if passed_over := [firing for firing in changes.firings if firing.result != TriggerResult.CREATED]:
+            return _why_not(passed_over[-1])
+        if not changes.created and self._proved:
+            return f"The steps of {_named(self._proved)} have succeeded."
+        return None
 
     def _what_was_done(self, troubles: RunTroubles) -> tuple[str, str]:
         passed_over = [firing for firing in self.changes.firings if firing.result != TriggerResult.CREATED]
