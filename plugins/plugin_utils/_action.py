@@ -18,7 +18,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._base.errors import Invalid, Problem
 from ..module_utils._base.garbage import collect_rarely
-from ..module_utils._base.log import VERBOSITY, logging_to
+from ..module_utils._base.log import VERBOSITY, logging_to, progress
 from ..module_utils._kube.kubeconfig import is_content
 from ..module_utils._loop import manifests
 from ..module_utils._loop.ansible_module import LOG_KEY
@@ -27,6 +27,9 @@ from ._files import from_path
 from ._kubeconfigs import from_the_shell, located
 from ._orphans import end_with_the_playbook
 from ._slips import slips_in
+from ._terminal import printable
+
+_LONGEST_PROGRESS = 200
 
 # Ansible loads action plugins before it forks a worker for each task, so this import is paid once for a playbook.
 with contextlib.suppress(ImportError):
@@ -54,7 +57,7 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             os.environ["KUBECONFIG"] = from_the_shell(paths)
         argument_spec = self.controller.argument_spec()
         if self._can_run_here(task_vars or {}):
-            result |= self._run_here(arguments, argument_spec)
+            result |= self._run_here(arguments, argument_spec, (task_vars or {}).get("inventory_hostname", ""))
         else:
             result |= self._run_as_module(arguments, task_vars)
         if slips := list(slips_in(given, argument_spec)):
@@ -80,6 +83,12 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
     def _show(self, line: str) -> None:
         if not self._task.no_log:
             self._display.vvv(line, host=self.controller.module)
+
+    def _show_wait(self, host: str, line: str) -> None:
+        if not self._task.no_log:
+            text = line if len(line) <= _LONGEST_PROGRESS else f"{line[:_LONGEST_PROGRESS]}..."
+            # Standard output may be a program's to parse, and in a pipe it is held back until the task has ended.
+            self._display.display(printable(f"waiting: [{host}] {text}"), stderr=True)
 
     def _with_kubeconfig(self, arguments: dict[str, Any]) -> dict[str, Any]:
         kubeconfig, others = arguments.get("kubeconfig"), _without(arguments, "kubeconfig")
@@ -115,7 +124,7 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             and importlib.util.find_spec("kubernetes") is not None
         )
 
-    def _run_here(self, arguments: dict[str, Any], argument_spec: dict[str, Any]) -> dict[str, Any]:
+    def _run_here(self, arguments: dict[str, Any], argument_spec: dict[str, Any], host: str) -> dict[str, Any]:
         checked = ArgumentSpecValidator(argument_spec).validate(arguments)
         if checked.error_messages:
             prefix = "Unsupported parameters: " if checked.unsupported_parameters else ""
@@ -126,6 +135,7 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             with (
                 contextlib.chdir(self._loader.get_basedir()),  # where a module on a local connection starts
                 shown if self._display.verbosity >= VERBOSITY else contextlib.nullcontext(),
+                logging_to(lambda line: self._show_wait(host, remove_values(line, checked._no_log_values)), progress),
             ):
                 result = self.controller.execute(
                     checked.validated_parameters,
