@@ -57,6 +57,8 @@ class WriteGate:
         self.has_written = True
         action = Action(write.verb, write.kind.kind, write.namespace, write.name, write.detail, unverified)
         shown = after if write.verb in ("create", "patch", "apply") else None
+        if shown is not None and write.before is None and journal.keeps_diffs:
+            shown = {key: write.body[key] for key in write.body if key in after}  # without the server's defaults
         if write.subresource == "scale" and isinstance(write.body, dict):
             shown = merged(write.before, {"spec": write.body.get("spec", {})})
         journal.add(dataclasses.replace(action, bookkeeping=write.bookkeeping), write.before, shown)
