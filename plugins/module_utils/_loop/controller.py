@@ -53,7 +53,7 @@ class Controller(Generic[Spec, Options]):
         if attempt.holder is None:
             return done("Absent", "It has no record.")
         attempt.kube.delete(attempt.holder)
-        return naming_unfinished(attempt, done("Removed", "Removed its record."), self.unfinished)
+        return naming_unfinished(attempt, done("Removed", "Removed its record.", why=""), self.unfinished)
 
     def unfinished(self, attempt: Attempt[Spec]) -> str:
         """Say, from the status alone, what has been written and is neither proved nor undone."""

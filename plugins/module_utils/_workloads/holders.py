@@ -90,7 +90,7 @@ def sweep_claims(
         message = f"{claim.holder} was deleted while it was at work here. {consequence}"
         attempt.warn(message)
         attempt.event("Abandoned", message, warning=True, about=workload)
-        return done("Abandoned", message)
+        return done("Abandoned", message, why=message)
 
     places = [(kind, each) for kind in claimed_kinds if kube.serves(kind) for each in wanted.namespaces or [None]]
     found = [subject for subjects in task.workers.map(abandoned_in, places) for subject in subjects]

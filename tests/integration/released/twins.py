@@ -1,12 +1,14 @@
 """Plays a story in twin namespaces, pass by pass, each with the released code or with today's."""
 
 import itertools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tests.integration.released.comparing import History, settle, stored_in
 from tools.generate import controller_of
 
+_NAMED_WRITES = re.compile(r"^(patched|reverted|created|deleted|evicted|set|reset|reloaded) .*?\. ")
 KINDS = ("v1/ConfigMap", "v1/Secret", "apps/v1/Deployment", "apps/v1/StatefulSet")
 
 
@@ -92,13 +94,13 @@ class Stage:
         proxy.reset()
         if cut:
             proxy.cut_at_write(cut.write, stored=cut.stored)
-        options = {"wait": False, "concurrency": 1, "allow_future_now": True, "diff": True, "fails": None}
+        options = {"wait": False, "concurrency": 1, "allow_future_now": True, "fails": None}
         result = self.run(controller, **(options | twin.options | story.passes[number].options))
         if not cut:
             twin.reasons.append(" ".join(each["reason"] for each in result.get("reconciled", ())) or result.get("msg"))
             writes = [each for each in proxy.writes if "managedFields" not in str(each.body)]
             twin.write_counts.append(len(proxy.writes))
-            twin.history.note(f"the result of pass {number}", result)
+            twin.history.note(f"the result of pass {number}", _without_named_writes(result))
             twin.history.note(f"the writes of pass {number}", [_described(each) for each in writes])
         twin.history.note(
             f"the state after pass {number}", stored_in(self.cluster, twin.namespace, KINDS + story.kinds)
@@ -112,6 +114,12 @@ def cuts_of(twin):
         for number, count in enumerate(twin.write_counts)
         for write, stored in itertools.product(range(1, count + 1), (False, True))
     ]
+
+
+def _without_named_writes(result):
+    """Today, some messages begin with what was written. The release's words follow."""
+    entries = [each | {"message": _NAMED_WRITES.sub("", each["message"])} for each in result.get("reconciled", ())]
+    return result | {"reconciled": entries}
 
 
 def _described(request):

@@ -43,7 +43,7 @@ class PolarDBXSync:
                 PendingPod(role=it.role, pod=name, parameters=it.parameters) for name, it in owed
             ]
         managers = Managers(self.attempt.kube).of(self.cluster)
-        return replace(outcome, extra={"managed_by": managers} if managers else {})
+        return replace(outcome, extra={"managed_by": managers} if managers else {}, omits_writes=True)
 
     def _advance(self, nodes: list[NodePlan]) -> Outcome:
         # No restart is asked for until every XStore has its file, since an XStore would serve the restart first.

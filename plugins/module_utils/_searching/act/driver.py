@@ -69,7 +69,7 @@ class SearchDriver:
     def tidy(self) -> Outcome | None:
         """Have the Trials' record removed. Any sooner, that could make final what an overlapping run applies late."""
         if self.state.has_trial_record and (progress := self._errands.remove_record()).state == "pending":
-            return self._deferred("Restoring", "The record of its Trials is being removed.", progress)
+            return self._deferred("Restoring", "The record of its Trials", "removed", progress)
         return None
 
     def _begin(self) -> None:
@@ -140,7 +140,7 @@ class SearchDriver:
         if progress.is_open_ended and now > trial.started_at + limit:
             said = f"The values were not live within applyTimeout ({format_duration(limit)}). {progress.message}"
             return course.stopped(state, "NotApplied", said)
-        return self._deferred("Applying", f"Trial {trial.name} is being applied.", progress)
+        return self._deferred("Applying", f"Trial {trial.name}", "applied", progress)
 
     def _restore(self, trial: OpenTrial) -> SearchState | Outcome:
         if trial.footprint.has_job:
@@ -154,17 +154,18 @@ class SearchDriver:
         if progress == DONE:
             return replace(self.state, current=None)
         if progress.state == "pending":
-            return self._deferred("Restoring", f"Trial {trial.name} is being put back.", progress)
+            return self._deferred("Restoring", f"Trial {trial.name}", "put back", progress)
         said = f"Trial {trial.name} could not be put back, and the next run tries again. {progress.message}"
         return failed("RestoreFailed", said, requeue_at=self._attempt.now + 12 * _LOOK_AGAIN_AFTER)
 
     def _recipe(self, trial: OpenTrial) -> Recipe:
         return make_recipe(self._attempt.spec, self.site, trial.name, trial.assignments)
 
-    def _deferred(self, reason: str, message: str, progress: Progress) -> Outcome:
+    def _deferred(self, reason: str, what: str, fate: str, progress: Progress) -> Outcome:
         """The task does not stay, since another module has to run first."""
         self.errand = progress.errand
-        return deferred(reason, f"{message} {progress.message}", requeue_at=self._attempt.now + _LOOK_AGAIN_AFTER)
+        message, why = (f"{what} is {tense} {fate}. {progress.message}" for tense in ("being", "due to be"))
+        return deferred(reason, message, why=why, requeue_at=self._attempt.now + _LOOK_AGAIN_AFTER)
 
     def _save(self, state: SearchState) -> None:
         if state.stop and not self.state.stop:
