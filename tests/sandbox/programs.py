@@ -29,6 +29,7 @@ PACKAGES = {
 DEBIAN_PACKAGES = {
     "prometheus3": ["prometheus"],
     "victoriametrics": ["victoria-metrics"],
+    "monitoring": ["prometheus-pushgateway", "prometheus-node-exporter", "promtool"],
     "mariadb11": [
         "mariadb-server-core",
         *("libaio1t64", "libcap2", "libcrypt1", "libgcc-s1", "libnuma1", "libpcre2-8-0", "libssl3t64"),

@@ -1,0 +1,8 @@
+---
+minor_changes:
+  - >-
+    reconcile - each pass can write metrics to a text file or a Pushgateway (``reconcile_metrics``), call
+    ``reconcile_heartbeat_url``, and tell ``reconcile_webhook_url`` once of each failure, rollback and recovery.
+  - Alert rules for Prometheus and a Grafana dashboard ship in ``deploy/monitoring``.
+  - "All modules take ``report: census``, which adds a short entry for every subject."
+  - cron_anything - the entry of a schedule that is overdue has ``overdue``, whatever its reason.
