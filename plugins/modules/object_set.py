@@ -230,10 +230,12 @@ options:
   report:
     description:
       - V(changes) leaves unchanged subjects out of the result and caps its lists. V(all) has everything.
+        V(census) is V(changes) with one more list, C(census), which has a short entry for every subject.
     type: str
     choices:
       - changes
       - all
+      - census
     default: changes
   now:
     description:

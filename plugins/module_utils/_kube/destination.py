@@ -8,7 +8,7 @@ from .._base.errors import Invalid, listing
 from .connection_options import ConnectionOptions
 from .kubeconfig import Kubeconfig, KubeconfigEntry, is_content, listed_files, unusable
 
-_SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _REMEDY = "Set kubeconfig and context, or host and api_key, or their K8S_AUTH_* variables."
 _TLS_KEYS = ("certificate-authority", "certificate-authority-data", "insecure-skip-tls-verify")
 
@@ -112,10 +112,10 @@ def _from_context(kubeconfig: Kubeconfig, name: str, options: ConnectionOptions)
 
 def _service_account(environment: Mapping[str, str]) -> Destination | None:
     host, port = environment.get("KUBERNETES_SERVICE_HOST"), environment.get("KUBERNETES_SERVICE_PORT")
-    if not (host and port and os.path.isfile(token := f"{_SERVICE_ACCOUNT}/token")):
+    if not (host and port and os.path.isfile(token := f"{SERVICE_ACCOUNT}/token")):
         return None
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = {"server": server, "certificate-authority": f"{_SERVICE_ACCOUNT}/ca.crt"}
+    cluster = {"server": server, "certificate-authority": f"{SERVICE_ACCOUNT}/ca.crt"}
     title = "this pod's service account"
     return Destination(KubeconfigEntry(title, cluster), KubeconfigEntry(title, {"tokenFile": token}))
 

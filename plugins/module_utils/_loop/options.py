@@ -85,8 +85,9 @@ class TaskOptions(ConnectionOptions):
         default=300,
         minimum=0,
     )
-    report: Literal["changes", "all"] = option(
-        "V(changes) leaves unchanged subjects out of the result and caps its lists. V(all) has everything.",
+    report: Literal["changes", "all", "census"] = option(
+        "V(changes) leaves unchanged subjects out of the result and caps its lists. V(all) has everything. "
+        "V(census) is V(changes) with one more list, C(census), which has a short entry for every subject.",
         default="changes",
     )
     now: Instant | None = option("Decide as if it were this RFC 3339 time. In check mode it shows what would happen.")

@@ -16,6 +16,10 @@ _MOST_WARNINGS = 20
 _MOST_NAMED_FAILURES = 10
 _LONGEST_MESSAGE = 3000
 _OUTCOMES_BY_URGENCY = ("failed", "waiting", "changed", "skipped", "unchanged")
+_IN_THE_CENSUS = (
+    *("kind", "namespace", "name", "outcome", "reason", "message", "state", "fates"),
+    *("next_schedule_time", "last_successful_time", "overdue", "failures"),
+)
 _COME_BACK_AFTER = {"waiting": timedelta(seconds=5), "deferred": timedelta(seconds=60)}
 
 
@@ -39,6 +43,7 @@ def build_result(task: Task[Any], reports: Sequence[SubjectReport]) -> dict[str,
         "diff": [diff for report in sorted(reports, key=_place) for diff in report.journal.diffs],
         "warnings": capped(sorted([*task.warnings, *task.cluster.server_warnings]), _MOST_WARNINGS, "warnings"),
         "msg": _failure_message(task, reports),
+        "census": task.options.report == "census" and _census(rated),
     }
     return result | {key: value for key, value in optional.items() if value} | {"failed": bool(optional["msg"])}
 
@@ -70,6 +75,11 @@ def _entry(outcome: str, report: SubjectReport, everything: bool) -> dict[str, A
         "actions": [action.as_result() for action in kept],
     }
     return entry | ({"omitted_actions": len(actions) - len(kept)} if kept != actions else {}) | report.outcome.extra
+
+
+def _census(rated: Sequence[tuple[str, SubjectReport]]) -> list[dict[str, Any]]:
+    entries = (_entry(outcome, report, False) for outcome, report in sorted(rated, key=lambda pair: _place(pair[1])))
+    return [{key: entry[key] for key in _IN_THE_CENSUS if key in entry} for entry in entries]
 
 
 def _requeue_after(task: Task[Any], reports: Sequence[SubjectReport]) -> int | None:

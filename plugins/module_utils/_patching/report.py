@@ -66,7 +66,8 @@ def with_targets(outcome: Outcome, attempt: Attempt[Any], findings: TargetFindin
     """Return the outcome with the most urgent targets listed, or with all under ``report: all``."""
     everything, entries = attempt.task.options.report == "all", findings.state.entries
     if not everything and outcome.state == "done" and not attempt.kube.journal.actions:
-        return outcome  # the entry is left out of the result
+        # The entry is left out of the result, and a census needs no more than this.
+        return dataclasses.replace(outcome, extra={"fates": counts(findings.state)})
     kept = set(entries)
     if not everything:
         by_urgency = sorted(entries, key=lambda ref: _urgency(entries[ref]))

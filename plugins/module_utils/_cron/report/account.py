@@ -64,12 +64,13 @@ class CronReport:
             "managed_by": Managers(attempt.kube).of(attempt.subject.manifest),
         }
         most = None if attempt.task.options.report == "all" else _MOST_LISTED
-        lists = {
+        optional = {
+            "overdue": bool(troubles.overdue()),
             "failures": troubles.listed()[:most],
             "last_successes": self._last_successes()[:most],
             "kept": self._kept()[:most],
         }
-        return replace(self._outcome(troubles), extra=extra | {key: each for key, each in lists.items() if each})
+        return replace(self._outcome(troubles), extra=extra | {key: each for key, each in optional.items() if each})
 
     def _last_successes(self) -> list[Object]:
         return [
