@@ -53,6 +53,7 @@
              else __operator_run.namespaces or '' }}
         reconcile_name: "{{ __operator_run.name }}"
         reconcile_until: once
+        reconcile_trigger: "{{ 'timer' if __operator_run.keeps_time else 'event' }}"
         reconcile_fail_on_error: false
 
     - name: Decide when to come back

@@ -7,7 +7,7 @@ import gc
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ansible import constants
 from ansible.plugins.action import ActionBase
@@ -20,6 +20,9 @@ from ..plugin_utils._passes.narration import Narrator
 from ..plugin_utils._passes.settings import LoopSettings
 from ..plugin_utils._roles.settings import as_list
 from ..plugin_utils._terminal import say
+
+if TYPE_CHECKING:
+    from ..plugin_utils._sinks.hook import SinkHook
 
 _ROLE_OPTIONS = Path(__file__).parents[2] / "roles/reconcile/meta/argument_specs.yml"
 _FOR_WORKFLOWS = ("passes", "settled", "unfinished", "requeue_after", "counts", "failures", "notes")
@@ -42,6 +45,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             if not resumed:
                 self._check_variables()
             self._settings = LoopSettings.read(given, self._role_options())
+            self._sinks = self._sink_hook()
             result |= self._make_passes(resumed or self._begin())
         except Invalid as error:
             result |= {"failed": True, "msg": error.message}
@@ -57,6 +61,23 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             raise Invalid(checked["msg"])
         if checked["token_expires"]:
             self._say(f"The token expires at {checked['token_expires']}.")
+
+    def _sink_hook(self) -> SinkHook | None:
+        settings = self._settings
+        if self._task.check_mode or not (settings.metrics or settings.heartbeat_url or settings.webhook_url):
+            return None
+        from ..plugin_utils._sinks.hook import SinkHook
+        from ..plugin_utils._sinks.settings import sink_settings
+
+        of_sinks = sink_settings(lambda name: getattr(settings, name.removeprefix("reconcile_")))
+        return SinkHook(of_sinks, self._variables["inventory_hostname"])
+
+    def _tell_sinks(self, *, is_last_pass: bool) -> None:
+        for warning in self._sinks.end_pass() if self._sinks else ():
+            if warning not in self._warnings:
+                self._warnings.append(warning)
+                if not is_last_pass:
+                    self._say(f"warning: {warning}", _COLOURS["warning"])
 
     def _begin(self) -> dict[str, Any]:
         settings = self._settings
@@ -81,10 +102,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             results = self._make_pass(narrator, is_only_pass=progress["mode"] == "once")
             progress = _progress.advance(progress, results, at=time.time())
             changed = changed or any(each.get("changed") for each in results.values())
+            next_pass_at = time.monotonic() + progress["sleep"]
+            self._tell_sinks(is_last_pass=progress["finished"])
             if progress["finished"] or self._takes_turns():
                 break
             gc.collect()
-            time.sleep(progress["sleep"])
+            time.sleep(max(0, next_pass_at - time.monotonic()))
         self._warnings += [warning for each in results.values() for warning in each.get("warnings", ())]
         result = {"changed": changed, "progress": progress, "modules": {k: _held_back(v) for k, v in results.items()}}
         if diffs := [diff for each in results.values() for diff in each.get("diff", ())]:
@@ -103,7 +126,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             action = self._action(module)
             options = self._settings.of_module(module, reads_metrics="prometheus" in action.controller.argument_spec())
             action._task.args = self._defaults | options
-            results[module] = action.run(task_vars=self._variables)
+            sinks, variables = self._sinks, self._variables
+            results[module] = sinks.run(action, variables) if sinks else action.run(task_vars=variables)
             for outcome, line in narrator.news(module, results[module], is_only_pass=is_only_pass):
                 self._say(line, _COLOURS.get(outcome))
         return results

@@ -41,7 +41,7 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
         end_with_the_playbook()
-        given: dict[str, Any] = json.loads(json.dumps(self._task.args, default=_plain))
+        given = self.given_arguments()
         try:
             arguments = self._with_manifests(self._with_kubeconfig(given))
         except AnsibleError as error:  # src is not there, or cannot be decrypted
@@ -59,6 +59,12 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
         if slips := list(slips_in(given, self.controller.argument_spec())):
             result["warnings"] = [*result.get("warnings", ()), *slips]
         return result
+
+    def given_arguments(self) -> dict[str, Any]:
+        return dict(json.loads(json.dumps(self._task.args, default=_plain)))
+
+    def runs_as_this_user(self) -> bool:
+        return self._connection.transport == "local" and not (self._task.become or self._connection.become)
 
     def _run_as_module(self, arguments: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
         try:
@@ -107,8 +113,8 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
         """Whether the module would run on this host, as this user, with this Python and this environment anyway."""
         interpreter = self._templar.template(task_vars.get("ansible_python_interpreter", "auto"))
         return (
-            self._connection.transport == "local"
-            and not (self._task.become or self._connection.become or self._task.async_val)
+            self.runs_as_this_user()
+            and not self._task.async_val
             and not self._compute_environment_string()
             and (interpreter == sys.executable or str(interpreter).startswith("auto"))
             and importlib.util.find_spec("kubernetes") is not None

@@ -11,7 +11,7 @@ from ansible.utils.vars import merge_hash
 from ...module_utils._base.errors import Invalid, shown, suggestion
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class LoopSettings:
     """Each field is the role's variable of that name. Blank text, as an unanswered survey leaves it, is not given."""
 
@@ -27,6 +27,13 @@ class LoopSettings:
     fail_on_error: bool
     options: Mapping[str, Any]
     module_options: Mapping[str, Any]
+    metrics: Any
+    heartbeat_url: Any
+    webhook_url: Any
+    webhook_namespace: Any
+    cluster_name: Any
+    trigger: Any
+    sink_timeout: Any
 
     @classmethod
     def read(cls, given: Mapping[str, Any], declared: Mapping[str, Any]) -> LoopSettings:

@@ -14,6 +14,7 @@ _OF_THE_PLAYBOOKS = ("kubeloop_connection", "kubeloop_hosts")
 # Where Ansible puts the words of -e that follow a space and have no equals sign.
 _LOOSE_WORDS = "_raw_params"
 _NARROWING = ("reconcile_namespaces", "reconcile_name", "reconcile_src")
+_SINKS = ("reconcile_metrics", "reconcile_heartbeat_url", "reconcile_webhook_url")
 _FOR_FRESH_ADVICE = (
     *("rightsize_namespaces", "rightsize_namespace_selectors", "rightsize_max_step", "rightsize_checkout"),
     *("rightsize_exclude_namespaces", "rightsize_exclude_workloads", "rightsize_exclude_containers"),
@@ -118,6 +119,7 @@ class RoleSettings:
 
     def _of_reconcile(self) -> Iterator[str]:
         yield from self._namespaces("reconcile_namespaces")
+        yield from self._sinks()
         yield from self._controllers("reconcile_controllers")
         yield from self._modules("reconcile_controllers", as_list(self.value_of("reconcile_controllers")))
         yield from self._modules("reconcile_module_options", list(self.value_of("reconcile_module_options") or ()))
@@ -126,6 +128,15 @@ class RoleSettings:
         if not any(map(self.value_of, _NARROWING)):
             for name in self._typed_blank(*_NARROWING):
                 yield f"{name} is blank, which would reconcile the whole cluster. Give it a value, or leave it out."
+
+    def _sinks(self) -> Iterator[str]:
+        if any(map(self.value_of, _SINKS)):
+            from .._sinks.settings import sink_settings
+
+            try:
+                sink_settings(self.value_of)
+            except Invalid as error:
+                yield error.message
 
     def _of_rightsize(self) -> Iterator[str]:
         yield from self._namespaces("rightsize_namespaces")
@@ -153,3 +164,9 @@ class RoleSettings:
         runner = RoleSettings("reconcile", self.options_of, passed, passed.get, typed=passed)
         for fault in runner.faults():
             yield f"install_reconcile_vars: {fault}"
+        for name in _SINKS if self.value_of("install_runner") == "awx" else ():
+            if passed.get(name) and (name != "reconcile_metrics" or "@" in str(passed[name])):
+                yield (
+                    f"install_reconcile_vars: {name} is a secret, and AWX shows a template's variables to all who may "
+                    "read it. Inject it with a credential instead."
+                )

@@ -27,7 +27,13 @@ __install_runner_vars: >-
      | combine({'reconcile_until': 'settled'} if install_runner in ['cronjob', 'awx'] else {})
      | combine({'reconcile_module_options': {'cron_anything': {'pass_interval': __install_minutes[install_runner] ~ 'm'}}}
                if __install_minutes[install_runner] | default('') is truthy else {})
+     | combine({'reconcile_webhook_namespace': __install_namespaces | sort | first} if __install_lacks_a_home else {})
      | combine(install_reconcile_vars, recursive=true) }}
+
+# Runs for single objects must share the webhook's record, and this runner has no rights in its own namespace.
+__install_lacks_a_home: >-
+  {{ 'reconcile_webhook_url' in install_reconcile_vars and __install_namespaces | length > 0
+     and install_namespace not in __install_namespaces }}
 
 __install_objects: >-
   {{ query('ansible.builtin.template', 'access.yml.j2',

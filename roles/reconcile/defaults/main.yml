@@ -11,3 +11,10 @@ reconcile_shard: ""
 reconcile_fail_on_error: true
 reconcile_options: {}
 reconcile_module_options: {}
+reconcile_metrics: {}
+reconcile_heartbeat_url: ""
+reconcile_webhook_url: ""
+reconcile_webhook_namespace: ""
+reconcile_cluster_name: ""
+reconcile_trigger: timer
+reconcile_sink_timeout: 3s

@@ -61,3 +61,34 @@ argument_specs:
         description: More options for single modules, by module name.
         type: dict
         default: {}
+      reconcile_metrics:
+        description:
+          - Where each pass writes its metrics. The key C(textfile) is the path of a file on the control node, and
+            C(pushgateway) the URL of a Pushgateway.
+        type: raw
+        default: {}
+      reconcile_heartbeat_url:
+        description: A URL to call after each pass in which every controller got through its subjects.
+        type: raw
+        default: ""
+      reconcile_webhook_url:
+        description: A URL that is told once of each failure, rollback and recovery, in JSON that Slack takes too.
+        type: raw
+        default: ""
+      reconcile_webhook_namespace:
+        description: Where to keep what the webhook has been told, if not in the admin namespace or the run's first.
+        type: str
+        default: ""
+      reconcile_cluster_name:
+        description: The cluster's name in metrics and messages, if not the inventory's or one made from its address.
+        type: str
+        default: ""
+      reconcile_trigger:
+        description: What has started this run. Only V(timer) calls the heartbeat, and shows that the loop is alive.
+        type: str
+        choices: [timer, event]
+        default: timer
+      reconcile_sink_timeout:
+        description: How long the metrics, the heartbeat and the webhook may take together, after each pass.
+        type: str
+        default: 3s

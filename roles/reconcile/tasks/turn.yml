@@ -15,6 +15,13 @@
       fail_on_error: "{{ reconcile_fail_on_error | bool }}"
       options: "{{ reconcile_options }}"
       module_options: "{{ reconcile_module_options }}"
+      metrics: "{{ reconcile_metrics }}"
+      heartbeat_url: "{{ reconcile_heartbeat_url }}"
+      webhook_url: "{{ reconcile_webhook_url }}"
+      webhook_namespace: "{{ reconcile_webhook_namespace }}"
+      cluster_name: "{{ reconcile_cluster_name }}"
+      trigger: "{{ reconcile_trigger }}"
+      sink_timeout: "{{ reconcile_sink_timeout }}"
     progress: "{{ reconcile_result if __reconcile_repeat is defined else none }}"
   register: __reconcile_turn
 
