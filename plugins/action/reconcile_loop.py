@@ -52,7 +52,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return result | {"warnings": self._warnings}
 
     def _role_options(self) -> Any:
-        return self._loader.load_from_file(str(_ROLE_OPTIONS))["argument_specs"]["main"]["options"]
+        """Without ``unsafe``, the loader would copy what it has cached."""
+        return self._loader.load_from_file(str(_ROLE_OPTIONS), unsafe=True)["argument_specs"]["main"]["options"]
 
     def _check_variables(self) -> None:
         checked = self._call("role_check", {"role": "reconcile"})
@@ -83,6 +84,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         settings = self._settings
         until = "once" if self._task.check_mode else settings.until
         progress = _progress.begin(until, settings.timeout, settings.interval, at=time.time(), scope=settings.scope)
+        progress["is_rehearsal"] = bool(self._task.check_mode)
         namespaces = (settings.of_all_modules.get("from_cluster") or {}).get("namespaces")
         # The operator has seen the object, and a module with a cluster of its own may find what is not in this one.
         has_own_cluster = any(connection_options(each or {}) for each in settings.module_options.values())
@@ -124,7 +126,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         results: dict[str, dict[str, Any]] = dict.fromkeys(in_order, _NOT_RUN)
         for module in [each for each in results if each in as_list(self._settings.controllers)]:
             action = self._action(module)
-            options = self._settings.of_module(module, reads_metrics="prometheus" in action.controller.argument_spec())
+            reads_metrics = "prometheus" in action.controller.options_type.__dataclass_fields__
+            options = self._settings.of_module(module, reads_metrics=reads_metrics)
             action._task.args = self._defaults | options
             sinks, variables = self._sinks, self._variables
             results[module] = sinks.run(action, variables) if sinks else action.run(task_vars=variables)
