@@ -14,6 +14,7 @@ from ansible.plugins.action import ActionBase
 
 from ..filter.connection_options import connection_options
 from ..module_utils._base.errors import Invalid
+from ..module_utils._loop.sharing import shared_by_tasks
 from ..plugin_utils import _progress
 from ..plugin_utils._orphans import end_with_the_playbook
 from ..plugin_utils._passes.narration import Narrator
@@ -101,7 +102,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _make_passes(self, progress: dict[str, Any]) -> dict[str, Any]:
         narrator, changed = Narrator(is_rehearsal=self._task.check_mode), False
         while True:
-            results = self._make_pass(narrator, is_only_pass=progress["mode"] == "once")
+            with shared_by_tasks():
+                results = self._make_pass(narrator, is_only_pass=progress["mode"] == "once")
             progress = _progress.advance(progress, results, at=time.time())
             changed = changed or any(each.get("changed") for each in results.values())
             next_pass_at = time.monotonic() + progress["sleep"]
