@@ -173,9 +173,10 @@ options:
       - Analytics
   concurrency:
     description:
-      - The most subjects, and requests, in flight at once.
+      - The most subjects, and requests, in flight at once. Without it, a task begins with 10 and goes
+        up to 64 requests while the API server keeps up. With or without it, fewer are sent to a server
+        that is overloaded.
     type: int
-    default: 10
   fail_on_error:
     description:
       - Whether a failed subject fails the task, after the others were reconciled. A cluster that cannot
@@ -196,10 +197,12 @@ options:
   report:
     description:
       - V(changes) leaves unchanged subjects out of the result and caps its lists. V(all) has everything.
+        V(census) is V(changes) with one more list, C(census), which has a short entry for every subject.
     type: str
     choices:
       - changes
       - all
+      - census
     default: changes
   now:
     description:

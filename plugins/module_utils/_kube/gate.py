@@ -1,16 +1,14 @@
 """The one way out for writes, and so the only code that knows about check mode."""
 
 import dataclasses
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .._base.budget import MAX_DEPTH
 from .._base.log import log
 from .api import Api
 from .errors import NotFound
-from .field_managers import FIELD_MANAGER, slim
+from .field_managers import FIELD_MANAGER
 from .journal import Action, Journal
 from .objects import NAMESPACE, SECRET, Kind, Object, content_of, merged, title
 from .snapshot import Snapshot
@@ -43,6 +41,8 @@ class WriteGate:
         self._check_mode = check_mode
         self.has_written = False
         """Whether anything was stored or, in check mode, would have been."""
+        self.may_have_stored = False
+        """Whether a real write was sent, whatever came of it."""
         self._rehearsed: dict[tuple[Kind, str, str], str] = {}
 
     def send(self, write: Write, journal: Journal) -> Object:
@@ -50,13 +50,16 @@ class WriteGate:
         if self._check_mode:
             after, unverified = self._rehearse(write)
         else:
-            after = _with_shared_keys(self._request(write, dry_run=False))
+            self.may_have_stored = True
+            after = self._request(write, dry_run=False)
             self._remember(write, after)
         if write.verb == "patch" and not unverified and _is_no_op(write, after):
             return after
         self.has_written = True
         action = Action(write.verb, write.kind.kind, write.namespace, write.name, write.detail, unverified)
         shown = after if write.verb in ("create", "patch", "apply") else None
+        if shown is not None and write.before is None and journal.keeps_diffs:
+            shown = {key: write.body[key] for key in write.body if key in after}  # without the server's defaults
         if write.subresource == "scale" and isinstance(write.body, dict):
             shown = merged(write.before, {"spec": write.body.get("spec", {})})
         journal.add(dataclasses.replace(action, bookkeeping=write.bookkeeping), write.before, shown)
@@ -69,6 +72,7 @@ class WriteGate:
         """Carry out a write that does not go to the API server, such as a SQL statement."""
         if not self._check_mode:
             log.debug("request: %s %s", action.verb, title(action.kind, action.namespace, action.name))
+            self.may_have_stored = True
             effect()
         self.has_written = True
         journal.add(action, *diff)
@@ -114,9 +118,10 @@ class WriteGate:
             write.content_type,
             secret=write.kind == SECRET,
             retry_throttled=write.verb != "evict",
+            kind=write.kind.kind,
         )
         try:
-            return slim(self._api.transport.send(request))
+            return self._api.compactor.compact(write.kind, self._api.transport.send(request), write.before)
         except NotFound:
             if write.verb != "create":
                 self._snapshot.note(write.kind, write.namespace, write.name, None)
@@ -129,13 +134,6 @@ class WriteGate:
             self._snapshot.note(write.kind, write.namespace, write.name, reply if lingers else None)
         elif is_the_object:
             self._snapshot.note(write.kind, write.namespace, write.name, reply)
-
-
-def _with_shared_keys(value: Any, levels: int = MAX_DEPTH) -> Any:
-    """The objects of a list share their keys. Replies are parsed one by one, and would each keep a copy of all."""
-    if type(value) is dict and levels:
-        return {sys.intern(key): _with_shared_keys(each, levels - 1) for key, each in value.items()}
-    return [_with_shared_keys(each, levels - 1) for each in value] if type(value) is list and levels else value
 
 
 def _is_no_op(write: Write, after: Object) -> bool:
