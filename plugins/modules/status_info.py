@@ -157,6 +157,14 @@ options:
       - Where the role C(install) has put the runner, and where IdlePolicies for other namespaces live.
     type: str
     default: kubeloop-system
+  report:
+    description:
+      - V(all) lists the task itself in RV(reconciled). RV(status) is whole either way.
+    type: str
+    choices:
+      - changes
+      - all
+    default: changes
   now:
     description:
       - Judge as if it were this RFC 3339 time, and no pass had run until then.

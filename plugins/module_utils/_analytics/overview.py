@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from .._base.errors import listing
 from .._kube.objects import Kind, dig, labels_of, name_of, namespace_of, uid_of
 from .._overview.lookout import Lookout
-from .._overview.standing import DueWork, Health, Sighting, Standing, StatusLine, StatusPart, time_shown
+from .._overview.standing import DueWork, Health, Sighting, StatusLine, StatusPart, SubjectStanding, time_shown
 from .._overview.writes import last_written_by_us
 from .advice import target_of
 from .decide.rounds import next_round_at
@@ -14,7 +14,7 @@ from .spec import RECOMMENDATION
 from .state import PROGRESS, ROUND_NOTE, RoundProgress
 
 
-def standing_of(seen: Sighting) -> Standing:
+def standing_of(seen: Sighting) -> SubjectStanding:
     progress, spec = PROGRESS.read(seen.status) or RoundProgress(), seen.read_spec()
     note = ROUND_NOTE.read(seen.holder) if seen.has_upstream_status else None
     opened = (note or progress).round
@@ -24,12 +24,12 @@ def standing_of(seen: Sighting) -> Standing:
     details = {"last_round": time_shown(progress.last_update_time), "next_round": time_shown(next_at), **counts}
     if opened and (opened.retry or counts["failed"]):
         message = f"Its round has failed{f' in {listing(opened.retry)}' if opened.retry else ''}."
-        return Standing(Health.FAILED, "Failed", message, "Run it again: the task says why.", details=details)
+        return SubjectStanding(Health.FAILED, "Failed", message, "Run it again: the task says why.", details=details)
     if opened:
         due = [DueWork(last_written_by_us(seen.holder) or seen.now, "finish its round")]
-        return Standing(Health.WAITING, "Pending", "A round is open.", due=due, details=details)
+        return SubjectStanding(Health.WAITING, "Pending", "A round is open.", due=due, details=details)
     due = [DueWork(next_at, "begin a round")] if next_at else []
-    return Standing(Health.WELL, "RoundFinished", "", due=due, details=details)
+    return SubjectStanding(Health.WELL, "RoundFinished", "", due=due, details=details)
 
 
 def advice_lines(lookout: Lookout, analytics: Sequence[Sighting]) -> Iterator[StatusLine]:
@@ -51,5 +51,5 @@ def advice_lines(lookout: Lookout, analytics: Sequence[Sighting]) -> Iterator[St
                     kind=kind.qualified,
                     namespace=namespace_of(found),
                     name=name_of(found),
-                    standing=Standing(Health.WELL, "RecommendationReady", message, details=details),
+                    standing=SubjectStanding(Health.WELL, "RecommendationReady", message, details=details),
                 )

@@ -7,7 +7,7 @@ from .._base.errors import listing
 from .._base.times import time_or_none
 from .._kube.names import digest
 from .._kube.objects import annotations_of
-from .._overview.standing import DueWork, Health, Sighting, Standing, time_shown
+from .._overview.standing import DueWork, Health, Sighting, SubjectStanding, time_shown
 from .._overview.writes import written_by
 from .children.manifest import RUN_NOW
 from .decide import triggers
@@ -24,7 +24,7 @@ _MADE_NOTHING = {
 _LOOK_AT_THE_CHILD = "Look at the child's Events and logs. The next run that succeeds clears this."
 
 
-def standing_of(seen: Sighting) -> Standing:
+def standing_of(seen: Sighting) -> SubjectStanding:
     spec: CronSpec | None = seen.read_spec()
     state = STATUS.read(seen.status) or CronState()
     next_at = time_or_none(state.next_schedule_time)
@@ -42,7 +42,7 @@ def standing_of(seen: Sighting) -> Standing:
         "next_slot": time_shown(next_at),
     }
     due = [*([DueWork(next_at, "run it")] if next_at else ()), *_request(seen, state)]
-    return Standing(*_verdict(spec, state, next_at, last_result), due=due, details=details)
+    return SubjectStanding(*_verdict(spec, state, next_at, last_result), due=due, details=details)
 
 
 def _verdict(

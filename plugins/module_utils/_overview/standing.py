@@ -45,7 +45,7 @@ class DueWork(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class SubjectStanding:
     health: Health
     reason: str
     message: str
@@ -92,7 +92,7 @@ class StatusLine:
     """With its group."""
     namespace: str
     name: str
-    standing: Standing
+    standing: SubjectStanding
     is_record: bool = False
 
     @property

@@ -10,12 +10,12 @@ from .._kube.objects import Object, title_of
 from .._kube.stored import NewerFormat
 from .._loop.pauses import pauses
 from .._loop.runner import unexpected
-from .standing import Health, Standing
+from .standing import Health, SubjectStanding
 
 Found = TypeVar("Found")
 
 
-def unless_unreadable(read: Callable[[], Found]) -> Found | Standing:
+def unless_unreadable(read: Callable[[], Found]) -> Found | SubjectStanding:
     """Turn a bad spec or damaged state into a standing, so that one subject never spoils the report."""
     try:
         return read()
@@ -24,10 +24,10 @@ def unless_unreadable(read: Callable[[], Found]) -> Found | Standing:
         if problem.scope == Scope.TASK:
             raise
         is_faulty = problem.is_terminal and not isinstance(problem, NewerFormat)
-        return Standing(Health.FAILED if is_faulty else Health.UNKNOWN, problem.reason, problem.message)
+        return SubjectStanding(Health.FAILED if is_faulty else Health.UNKNOWN, problem.reason, problem.message)
 
 
-def paused_by(standing: Standing, objects: Iterable[Object | None], module: str) -> Standing:
+def paused_by(standing: SubjectStanding, objects: Iterable[Object | None], module: str) -> SubjectStanding:
     """Nothing is due for what one of these objects pauses. A failure from before the pause still shows."""
     pauser = next((each for each in objects if each and pauses(each, module)), None)
     if pauser is None:

@@ -3,16 +3,16 @@
 from dataclasses import asdict
 
 from .._base.errors import listing
-from .._overview.standing import Health, Sighting, Standing, time_shown
+from .._overview.standing import Health, Sighting, SubjectStanding, time_shown
 from .polardbx import spec as polardbx
 from .polardbx.state import read_work
 from .report import taken_back
 from .state import PARAMETER_STATE, ParameterState, PendingPod
 
-_TO_RESTART = "Restart those pods in this order or, if the role has a restart policy, wait for its window."
+_TO_RESTART = "Replace the pods in this order, unless the role's restart will."
 
 
-def standing_of(seen: Sighting) -> Standing:
+def standing_of(seen: Sighting) -> SubjectStanding:
     state = _of_polardbx(seen) if seen.managed == polardbx.PARAMETER else PARAMETER_STATE.read(seen.status)
     state = state or ParameterState()
     details = {
@@ -21,7 +21,7 @@ def standing_of(seen: Sighting) -> Standing:
         "pending_restart": [asdict(each) for each in state.pending_restart],
     }
     claims_in = frozenset([seen.namespace] if state.restart else ())
-    return Standing(*_verdict(state), details=details, claims_in=claims_in)
+    return SubjectStanding(*_verdict(state), details=details, claims_in=claims_in)
 
 
 def _of_polardbx(seen: Sighting) -> ParameterState:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from .._base.times import format_time
 from .._kube.conditions import find_condition, is_true
 from .._kube.objects import dig
-from .._overview.standing import Health, Sighting, Standing
+from .._overview.standing import Health, Sighting, SubjectStanding
 from .report import TO_RETRY, pairs, phase_of
 from .state import SEARCH_STATE, SearchState
 from .upstream import FAILED_CONDITION
@@ -13,7 +13,7 @@ from .upstream import FAILED_CONDITION
 _LONGEST_TRIAL = timedelta(days=1)
 
 
-def standing_of(seen: Sighting) -> Standing | None:
+def standing_of(seen: Sighting) -> SubjectStanding | None:
     """An Experiment without metrics only holds the patches of Trials, and is no subject."""
     stored = SEARCH_STATE.read(seen.status)
     if not (stored or seen.is_record or dig(seen.holder, "spec", "metrics")):
@@ -26,7 +26,7 @@ def standing_of(seen: Sighting) -> Standing | None:
         "winner": state.winner and state.winner.assignments,
         "applied": bool(state.applied),
     }
-    return Standing(*_verdict(seen, state), details=details)
+    return SubjectStanding(*_verdict(seen, state), details=details)
 
 
 def _verdict(seen: Sighting, state: SearchState) -> tuple[Health, str, str, str]:

@@ -34,7 +34,7 @@ class StatusInfo(Controller[StatusScope, StatusOptions]):
 
     @classmethod
     def argument_spec(cls) -> dict[str, Any]:
-        offered = {*argument_spec(ConnectionOptions), *argument_spec(StatusScope), "admin_namespace", "now"}
+        offered = {*argument_spec(ConnectionOptions), *argument_spec(StatusScope), "admin_namespace", "now", "report"}
         return {name: argument for name, argument in super().argument_spec().items() if name in offered}
 
     def reconcile(self, attempt: Attempt[StatusScope]) -> Outcome:

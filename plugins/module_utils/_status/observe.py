@@ -16,7 +16,7 @@ from .._loop.controller import Controller
 from .._loop.kinds import ManagedKind
 from .._loop.stores import RECORD_LABEL, ObjectStore, read_record
 from .._overview.lookout import Lookout
-from .._overview.standing import Sighting, Standing, StatusLine, StatusPart
+from .._overview.standing import Sighting, StatusLine, StatusPart, SubjectStanding
 from .._overview.verdicts import paused_by, unless_unreadable
 from .._overview.writes import last_written_by_us
 from .._parameters import overview as parameters
@@ -34,7 +34,7 @@ _CLAIMED_KINDS = [kind for kind, row in WORKLOAD_KINDS.items() if row.rolls_out 
 class ControllerView(NamedTuple):
     part: StatusPart
     controller: type[Controller[Any, Any]]
-    standing_of: Callable[[Sighting], Standing | None]
+    standing_of: Callable[[Sighting], SubjectStanding | None]
     more_lines: Callable[[Lookout, Sequence[Sighting]], Any] = lambda lookout, subjects: ()
     """For what is no subject, such as the namespaces of policies."""
     further_part: StatusPart | None = None
@@ -96,7 +96,7 @@ def _sighting(lookout: Lookout, managed: ManagedKind, holder: Object, namespace:
 
 
 def _line_of(lookout: Lookout, view: ControllerView, seen: Sighting) -> StatusLine | None:
-    def read() -> Standing | None:
+    def read() -> SubjectStanding | None:
         store = view.controller.status_stores.get(kind, ObjectStore)(kind, seen.namespace, seen.name)
         status = read_record(seen.holder)[1] if seen.is_record else store.status_in(seen.holder)
         whole = replace(seen, status=status)

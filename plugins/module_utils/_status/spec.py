@@ -37,4 +37,7 @@ class StatusOptions(TaskOptions):
         default="kubeloop-system",
     )
     now: Instant | None = option("Judge as if it were this RFC 3339 time, and no pass had run until then.")
+    report: Literal["changes", "all"] = option(
+        "V(all) lists the task itself in RV(reconciled). RV(status) is whole either way.", default="changes"
+    )
     allow_future_now: bool = option("Reading uses up no slot.", default=True)

@@ -81,7 +81,7 @@ _PARTS: dict[str, tuple[str, dict[str, _Column]]] = {
         {
             "Namespace": _name,
             "State": _value("state"),
-            "Changes": _time("until"),
+            "Ends": _time("until"),
             "Saved": _worded("{} core-h, {} GiB-h", "core_hours", "gib_hours"),
         },
     ),
@@ -147,9 +147,5 @@ def what_is_unknown(entry: Object) -> str:
     return f"{entry['message']} Incomplete: {', '.join(entry['parts'])}."
 
 
-def savings_of(status: Object) -> tuple[str, str]:
-    """Return what sleep frees now, and what it has saved so far."""
-    cores, gib, core_hours, gib_hours = (
-        figure(status["savings"][key]) for key in ("cores", "gib", "core_hours", "gib_hours")
-    )
-    return f"{cores} cores and {gib} GiB", f"{core_hours} core-hours and {gib_hours} GiB-hours"
+def freed_now(status: Object) -> str:
+    return f"{figure(status['savings']['cores'])} cores and {figure(status['savings']['gib'])} GiB"

@@ -55,9 +55,10 @@ def _cards(status: Object) -> Iterator[Markup]:
         soon = tag("strong", layout.distance(first["at"], status))
         yield _card("Next", soon, f"{layout.title_of_entry(first)}: {first['action']}")
     if states := [each["details"].get("state") for each in status["subjects"] if each["part"] == "sleep"]:
-        freed, saved = layout.savings_of(status)
+        freed, figures = layout.freed_now(status), status["savings"]
         yield _card("Asleep", tag("strong", f"{states.count('asleep'):,} of {len(states):,}"), f"which frees {freed}")
-        yield _card("Saved by sleep", tag("strong", f"{layout.figure(status['savings']['core_hours'])} core-h"), saved)
+        note = f"and {layout.figure(figures['gib_hours'])} GiB-hours"
+        yield _card("Core-hours saved", tag("strong", layout.figure(figures["core_hours"])), note)
 
 
 def _folded(rows: Sequence[Markup], wrap: Callable[[Sequence[Markup]], Markup]) -> Markup:

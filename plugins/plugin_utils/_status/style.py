@@ -31,11 +31,11 @@ li p { margin: 0; }
 time { font-size: 12px; white-space: nowrap; }
 td time { display: block; }
 th, td { padding: 8px 12px; vertical-align: top; }
-tr > :first-child { width: 22%; padding-left: 16px; }
+tr > :first-child { width: 22%; min-width: 14em; padding-left: 16px; }
 tr > :nth-child(2) { width: 6.5em; }
 tbody th { color: var(--ink); font-size: 14px; overflow-wrap: anywhere; }
-td[data-label] { overflow-wrap: normal; }
-td.notes { width: 32%; color: var(--muted); }
+td[data-label], thead th { white-space: nowrap; }
+td.notes:not(:empty) { width: 40%; color: var(--muted); }
 summary { padding: 9px 16px; cursor: pointer; font-weight: 600; }
 @media (max-width: 820px) {
   main { padding: 16px 12px 32px; }
@@ -47,7 +47,7 @@ summary { padding: 9px 16px; cursor: pointer; font-weight: 600; }
   thead, td:empty { display: none; }
   tbody tr { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 2px 8px; padding: 9px 12px; }
   tbody tr + tr, details tbody tr { border-top: 1px solid var(--rule); }
-  tbody tr > :nth-child(n) { width: auto; padding: 0; border: 0; overflow-wrap: anywhere; }
+  .panel tbody tr > :nth-child(n) { width: auto; min-width: 0; padding: 0; border: 0; white-space: normal; }
   tbody tr > :nth-child(n + 3) { grid-column: 1 / -1; }
   td[data-label]::before { content: attr(data-label); display: inline-block; width: 7em; color: var(--muted); }
   td time { display: none; }

@@ -49,7 +49,8 @@ def _step(entry: Object, status: Object) -> list[str]:
 def _heading(section: layout.Section, status: Object) -> str:
     heading = section.title + (" (incomplete)" if section.is_incomplete else "")
     if section.title == "Sleep" and any(status["savings"].values()):
-        return "{}: frees {} now, and has saved {}".format(heading, *layout.savings_of(status))
+        cpu, memory = (layout.figure(status["savings"][key]) for key in ("core_hours", "gib_hours"))
+        return f"{heading}: frees {layout.freed_now(status)} now, and has saved {cpu} core-hours and {memory} GiB-hours"
     return heading
 
 

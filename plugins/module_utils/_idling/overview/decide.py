@@ -8,7 +8,7 @@ from ..._base.errors import Invalid
 from ..._base.times import format_time, time_or_none
 from ..._kube.conditions import find_condition
 from ..._kube.objects import Object, annotations_of, dig
-from ..._overview.standing import DueWork, Health, Standing, time_shown
+from ..._overview.standing import DueWork, Health, SubjectStanding, time_shown
 from ..._overview.writes import written_by
 from ..._workloads.claims import live_claim
 from ..._workloads.idled import is_marked_idled
@@ -83,7 +83,9 @@ def owed_since(seen: ObservedNamespace, workloads: Sequence[IdleWorkload], due_a
     return max(due_at, max(edits) + (seen.spec.grace_period or timedelta())) if edits else None
 
 
-def namespace_standing(seen: ObservedNamespace, sleeps_at: datetime | None, asking: Sequence[Object]) -> Standing:
+def namespace_standing(
+    seen: ObservedNamespace, sleeps_at: datetime | None, asking: Sequence[Object]
+) -> SubjectStanding:
     """``asking`` are the workloads that have the label for a request."""
     note, phase, policy = seen.note, phase_of(seen), seen.assignment.policy
     until = {IdlePhase.ASLEEP: note.asleep_until, IdlePhase.AWAKE: sleeps_at}.get(phase)
@@ -102,7 +104,7 @@ def namespace_standing(seen: ObservedNamespace, sleeps_at: datetime | None, aski
         "gib": savings.gib,
         **savings_result([savings]),
     }
-    return Standing(*_verdict(seen, phase), due=due, details=details)
+    return SubjectStanding(*_verdict(seen, phase), due=due, details=details)
 
 
 def _verdict(seen: ObservedNamespace, phase: IdlePhase) -> tuple[Health, str, str, str]:

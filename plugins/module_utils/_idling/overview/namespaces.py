@@ -9,7 +9,7 @@ from ..._loop.options import FromCluster
 from ..._loop.pauses import pauses
 from ..._loop.subjects import Subject
 from ..._overview.lookout import Lookout
-from ..._overview.standing import Sighting, Standing, StatusLine, StatusPart
+from ..._overview.standing import Sighting, StatusLine, StatusPart, SubjectStanding
 from ..._overview.verdicts import paused_by, unless_unreadable
 from ..._workloads.idled import is_marked_idled
 from ..controller import IdleNamespace
@@ -62,7 +62,7 @@ def _has_marks(namespace: Object) -> bool:
     return is_noted or is_marked_idled(namespace) or bool(true_labels(namespace, *TRIGGERS))
 
 
-def _standing(lookout: Lookout, assignment: PolicyAssignment, asking: Sequence[Object]) -> Standing:
+def _standing(lookout: Lookout, assignment: PolicyAssignment, asking: Sequence[Object]) -> SubjectStanding:
     obj = assignment.namespace
     seen = ObservedNamespace(
         assignment=assignment,

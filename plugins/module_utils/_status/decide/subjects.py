@@ -8,7 +8,7 @@ from ..._base.times import format_time
 from ..._kube.conditions import find_condition
 from ..._kube.names import CLAIM_LABEL
 from ..._kube.objects import Kind, Object, dig, labels_of, name_of, namespace_of, title_of
-from ..._overview.standing import DueWork, Health, Sighting, Standing, StatusLine, StatusPart
+from ..._overview.standing import DueWork, Health, Sighting, StatusLine, StatusPart, SubjectStanding
 from ..._overview.writes import written_by
 from ..._workloads.claims import written_claim
 
@@ -25,7 +25,7 @@ WAITS = frozenset(
 _RUN_A_PASS = "See that passes run, and that they cover its namespace and its module."
 
 
-def with_ready_condition(standing: Standing, seen: Sighting) -> Standing:
+def with_ready_condition(standing: SubjectStanding, seen: Sighting) -> SubjectStanding:
     """An object's condition has the last pass's own words, and knows of failures that leave no other trace."""
     if seen.is_record or standing.is_left_alone:
         return standing
@@ -42,13 +42,13 @@ def with_ready_condition(standing: Standing, seen: Sighting) -> Standing:
     return standing
 
 
-def _not_ready(standing: Standing, reason: str, message: str) -> Standing:
+def _not_ready(standing: SubjectStanding, reason: str, message: str) -> SubjectStanding:
     is_known = reason == standing.reason
     remedy = standing.remedy if is_known and standing.remedy not in message else ""
     if reason in WAITS:
-        is_graver = standing.health in (Health.FAILED, Health.UNKNOWN)
-        waiting = replace(standing, health=Health.WAITING, reason=reason, message=message, remedy=remedy)
-        return standing if is_graver else waiting
+        says_more = standing.health == Health.FAILED or bool(remedy)
+        waiting = replace(standing, health=Health.WAITING, reason=reason, message=message, remedy="")
+        return standing if says_more else waiting
     # A failure that the stored state knows nothing of ends each pass early, so the times in it stand still.
     due = standing.due if is_known else ()
     return replace(standing, health=Health.FAILED, reason=reason, message=message, remedy=remedy, due=due)
@@ -82,16 +82,16 @@ def _stray(holder: str, expired_at: datetime, workload: Object) -> StatusLine:
         kind=Kind.of(workload).qualified,
         namespace=namespace_of(workload),
         name=name_of(workload),
-        standing=Standing(Health.WAITING, "Claimed", message, due=[DueWork(expired_at, "settle its claim")]),
+        standing=SubjectStanding(Health.WAITING, "Claimed", message, due=[DueWork(expired_at, "settle its claim")]),
     )
 
 
-def overdue_work(standing: Standing, now: datetime, late_after: timedelta) -> DueWork | None:
+def overdue_work(standing: SubjectStanding, now: datetime, late_after: timedelta) -> DueWork | None:
     first = min(standing.due, default=None)
     return first if first and now - first.at > late_after else None
 
 
-def with_lateness(standing: Standing, now: datetime, late_after: timedelta) -> Standing:
+def with_lateness(standing: SubjectStanding, now: datetime, late_after: timedelta) -> SubjectStanding:
     if late := overdue_work(standing, now, late_after):
         message = f"A pass was to {late.action} at {format_time(late.at)}. {standing.message}".strip()
         if standing.health == Health.FAILED:
