@@ -10,5 +10,8 @@ action_groups:
     - object_set
     - parameter_sync
     - patch_apply
+    - release_info
+    - release_rollouts
+    - release_sweep
     - resize_trial
     - rightsize_info

@@ -9,7 +9,7 @@ from .._base.schema import option, option_group
 from .._kube.client import Client
 from .._kube.conditions import is_true
 from .._kube.errors import Forbidden, NotFound
-from .._kube.names import GROUP, NamespaceNames, is_label_value
+from .._kube.names import NamespaceNames, is_label_value
 from .._kube.objects import NAMESPACE, Kind, Object, content_of, dig, merged, name_of, namespace_of
 from .._loop.attempt import Attempt
 from .._loop.controller import Controller
@@ -17,8 +17,8 @@ from .._loop.kinds import ManagedKind
 from .._loop.options import SOURCES, TaskOptions
 from .._loop.outcomes import Outcome, done, failed, waiting
 from .._loop.subjects import SubjectReport
+from .releasing.decide.scope import SET_LABEL
 
-SET_LABEL = f"{GROUP}/object-set"
 # The set is always the task's own, and has no record.
 _NOT_OFFERED = (*SOURCES, "name", "namespace", "state_namespace", "shard")
 

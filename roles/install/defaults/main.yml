@@ -9,6 +9,9 @@ install_in_place: false
 install_operators: []
 install_crds: true
 install_remove_crds: false
+install_release: false
+install_release_timeout: 300
+install_release_restart_pods: false
 install_image: ""
 install_image_pull_secrets: []
 install_resources:

@@ -17,8 +17,8 @@ argument_specs:
           - awx
         default: none
       install_state:
-        description: V(absent) removes the runner and its rights. It wakes nothing, and names the namespaces
-          that stay asleep.
+        description: V(absent) removes the runner and its rights. Without O(install_release) it wakes nothing,
+          and warns of all that stays asleep or half done.
         type: str
         choices:
           - present
@@ -61,6 +61,20 @@ argument_specs:
         default: true
       install_remove_crds:
         description: Whether V(absent) also deletes the CRDs, and with them every object of our kinds.
+        type: bool
+        default: false
+      install_release:
+        description: Whether V(absent) also wakes and settles everything, and then removes our records, markers and
+          field ownership. Finished changes and the children of schedules stay. O(install_namespaces) limits it.
+        type: bool
+        default: false
+      install_release_timeout:
+        description: The seconds that each step of a release waits for pods to become ready.
+        type: int
+        default: 300
+      install_release_restart_pods:
+        description: Whether a release also takes the marks of C(restart_consumers) off pod templates, which replaces
+          the pods.
         type: bool
         default: false
       install_image:

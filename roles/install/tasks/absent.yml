@@ -1,21 +1,15 @@
 ---
-- name: Look for namespaces that are asleep
-  kubeloop.core.idle_namespace:
-    namespace_selectors: [idling.amazee.io/idled=true]
-    state: awake
-    report: all
+- name: Warn of all that stays asleep or half done
+  kubeloop.core.release_info:
+    namespaces: "{{ __install_namespaces | default(omit, true) }}"
+    admin_namespace: "{{ install_namespace }}"
+    removes_crds: "{{ install_remove_crds }}"
     fail_on_error: false
-  check_mode: true
-  diff: false
-  changed_when: false
-  register: __install_asleep
+  when: not install_release | bool
 
-- name: Name the namespaces that stay asleep
-  ansible.builtin.debug:
-    msg: >-
-      Still asleep, with nothing left to wake them: {{ __install_asleep.reconciled | map(attribute='name') | join(', ') }}.
-      Wake them with kubeloop.core.idle_namespace and state: awake.
-  when: __install_asleep.reconciled | length > 0
+- name: Release the cluster
+  ansible.builtin.include_tasks: release.yml
+  when: install_release | bool
 
 - name: Delete the CRDs, and every object of their kinds
   kubeloop.core.object_set:

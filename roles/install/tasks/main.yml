@@ -18,7 +18,9 @@
     label: none
     objects: []
     needs_namespaces: "{{ __install_namespaces | difference([install_namespace]) }}"
-  when: install_state == 'present' and __install_namespaces | difference([install_namespace]) | length > 0
+  when:
+    - install_state == 'present' or install_release | bool
+    - __install_namespaces | difference([install_namespace]) | length > 0
 
 - name: Install the CRDs
   kubeloop.core.object_set:

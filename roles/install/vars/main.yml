@@ -37,6 +37,15 @@ __install_objects: >-
 
 __install_crd_files: "{{ query('ansible.builtin.fileglob', role_path ~ '/files/crds/*.yml') | sort }}"
 
+__install_settled: >-
+  {{ ([__install_woken, __install_rolled] + __install_synced.results | default([]))
+     | map(attribute='reconciled', default=[]) | flatten(1) }}
+
+# In check mode nothing has been woken or settled, so the sweep still waits for what a real run would have done.
+__install_unreleased: >-
+  {{ __install_swept.reconciled
+     | selectattr('outcome', 'in', ['failed'] if ansible_check_mode else ['failed', 'waiting']) | list }}
+
 # A survey's default outranks the template's variable, so both come from one place.
 __install_awx_answers:
   reconcile_namespaces: "{{ [__install_runner_vars.reconcile_namespaces | default('')] | flatten | join(',') }}"
