@@ -81,6 +81,9 @@ CONTROLLERS = (
 # These stand on the same core, but are no part of a pass.
 HELPERS = (
     Registration("object_set", "_installing:ObjectSet"),
+    Registration("release_info", "_installing.releasing:ReleaseInfo"),
+    Registration("release_rollouts", "_patching.settling:ReleaseRollouts"),
+    Registration("release_sweep", "_installing.releasing:ReleaseSweep"),
     Registration("rightsize_info", "_patching.resizes:RightsizeInfo"),
     Registration("resize_trial", "_patching.trying:ResizeTrial"),
 )

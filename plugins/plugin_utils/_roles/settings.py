@@ -138,7 +138,10 @@ class RoleSettings:
 
     def _of_install(self) -> Iterator[str]:
         yield from self._namespaces("install_namespace")
-        if self.value_of("install_state") == "absent":
+        is_absent, releases = self.value_of("install_state") == "absent", _is_on(self.value_of("install_release"))
+        if releases and not is_absent:
+            yield "install_release: it needs install_state=absent, since a runner would undo it. Set both, or neither."
+        if is_absent and not releases:
             return
         named = self.value_of("install_namespaces")
         if self._typed_blank("install_namespaces") or (named != "" and not any(as_list(named))):
