@@ -10,6 +10,7 @@ action_groups:
     - object_set
     - parameter_sync
     - patch_apply
+    - reconcile_loop
     - release_info
     - release_rollouts
     - release_sweep

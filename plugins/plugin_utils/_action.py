@@ -52,11 +52,12 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             self._loader.cleanup_all_tmp_files()
         if paths := os.environ.get("KUBECONFIG"):
             os.environ["KUBECONFIG"] = from_the_shell(paths)
+        argument_spec = self.controller.argument_spec()
         if self._can_run_here(task_vars or {}):
-            result |= self._run_here(arguments)
+            result |= self._run_here(arguments, argument_spec)
         else:
             result |= self._run_as_module(arguments, task_vars)
-        if slips := list(slips_in(given, self.controller.argument_spec())):
+        if slips := list(slips_in(given, argument_spec)):
             result["warnings"] = [*result.get("warnings", ()), *slips]
         return result
 
@@ -114,17 +115,18 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             and importlib.util.find_spec("kubernetes") is not None
         )
 
-    def _run_here(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        checked = ArgumentSpecValidator(self.controller.argument_spec()).validate(arguments)
+    def _run_here(self, arguments: dict[str, Any], argument_spec: dict[str, Any]) -> dict[str, Any]:
+        checked = ArgumentSpecValidator(argument_spec).validate(arguments)
         if checked.error_messages:
             prefix = "Unsupported parameters: " if checked.unsupported_parameters else ""
             result: dict[str, Any] = {"failed": True, "msg": prefix + checked.errors.msg}
         else:
-            # A module on a local connection starts in the playbook's folder. This worker serves one task only.
-            os.chdir(self._loader.get_basedir())
             collect_rarely()
             shown = logging_to(lambda line: self._show(remove_values(line, checked._no_log_values)))
-            with shown if self._display.verbosity >= VERBOSITY else contextlib.nullcontext():
+            with (
+                contextlib.chdir(self._loader.get_basedir()),  # where a module on a local connection starts
+                shown if self._display.verbosity >= VERBOSITY else contextlib.nullcontext(),
+            ):
                 result = self.controller.execute(
                     checked.validated_parameters,
                     os.environ,
