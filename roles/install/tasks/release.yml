@@ -14,7 +14,19 @@
     msg: "Nothing was released. {{ __install_left.refusals | join(' ') }}"
   when: __install_left.refusals | length > 0
 
-# Before all else, since a workload without pods can prove nothing.
+# Before the wake, which would start the pods of a bad change, and wait for them.
+- name: Take back the rollouts that cannot be finished
+  kubeloop.core.release_rollouts:
+    <<: &within
+      namespaces: "{{ __install_left.namespaces | default(omit, true) }}"
+      admin_namespace: "{{ install_namespace }}"
+      allowed_kinds: "{{ __install_allowed_kinds | default(omit, true) }}"
+    rollouts: "{{ __install_left.rollouts }}"
+    wait: false
+  register: __install_taken_back
+  failed_when: __install_taken_back.summary is undefined
+  when: __install_left.rollouts | length > 0
+
 - name: Wake all that sleeps
   kubeloop.core.idle_namespace:
     namespaces: "{{ __install_left.asleep }}"
@@ -27,27 +39,26 @@
   failed_when: __install_woken.summary is undefined
   when: __install_left.asleep | length > 0
 
-- name: Finish or take back the rollouts
-  kubeloop.core.release_rollouts:
-    rollouts: "{{ __install_left.rollouts }}"
-    namespaces: "{{ __install_left.namespaces | default(omit, true) }}"
-    admin_namespace: "{{ install_namespace }}"
-    allowed_kinds: "{{ __install_runner_vars.reconcile_options.allowed_kinds | default(omit) }}"
-    wait_timeout: "{{ install_release_timeout }}"
-  register: __install_rolled
-  failed_when: __install_rolled.summary is undefined
-  when: __install_left.rollouts | length > 0
-
-- name: Find the ParameterSets that those have changed
+# The Trial of a search may have changed a ParameterSet.
+- name: Find what is half done after that
   kubeloop.core.release_info: *scope
   register: __install_left_then
-  when: __install_left.rollouts | selectattr('is_experimental') | list | length > 0
+  when: __install_left.rollouts | length > 0 and not ansible_check_mode
+
+- name: Follow the other rollouts to their end
+  kubeloop.core.release_rollouts:
+    <<: *within
+    rollouts: "{{ __install_left_then.rollouts }}"
+    wait_timeout: "{{ install_release_timeout }}"
+  register: __install_followed
+  failed_when: __install_followed.summary is undefined
+  when: __install_left_then.rollouts | default([]) | length > 0
 
 - name: Finish the parameter changes and restarts
   kubeloop.core.parameter_sync:
     from_cluster: "{{ item }}"
     admin_namespace: "{{ install_namespace }}"
-    allowed_kinds: "{{ __install_runner_vars.reconcile_options.allowed_kinds | default(omit) }}"
+    allowed_kinds: "{{ __install_allowed_kinds | default(omit, true) }}"
     wait_timeout: "{{ install_release_timeout }}"
     report: all
   loop: "{{ __install_left_then.parameter_sets | default(__install_left.parameter_sets) }}"
@@ -70,7 +81,7 @@
   ansible.builtin.debug:
     msg: "{{ lookup('ansible.builtin.template', 'entries.txt.j2').splitlines() }}"
   vars:
-    __install_entries: "{{ __install_settled + __install_swept.reconciled | selectattr('reason', '==', 'Released') | list }}"
+    __install_entries: "{{ __install_settled + __install_swept.reconciled | reject('in', __install_unreleased) | list }}"
   when: __install_entries | length > 0
 
 - name: Fail for what could not be released

@@ -37,9 +37,14 @@ __install_objects: >-
 
 __install_crd_files: "{{ query('ansible.builtin.fileglob', role_path ~ '/files/crds/*.yml') | sort }}"
 
+__install_allowed_kinds: "{{ __install_runner_vars.reconcile_options.allowed_kinds | default([]) }}"
+
+# What the first step has not ended is reported by a later one, which check mode leaves out.
 __install_settled: >-
-  {{ ([__install_woken, __install_rolled] + __install_synced.results | default([]))
-     | map(attribute='reconciled', default=[]) | flatten(1) }}
+  {{ __install_taken_back.reconciled | default([])
+       | rejectattr('outcome', 'in', [] if ansible_check_mode else ['waiting', 'skipped', 'failed']) | list
+     + ([__install_woken, __install_followed] + __install_synced.results | default([]))
+       | map(attribute='reconciled', default=[]) | flatten(1) }}
 
 # In check mode nothing has been woken or settled, so the sweep still waits for what a real run would have done.
 __install_unreleased: >-

@@ -42,7 +42,7 @@ def proxy(cluster):
 
 def test_from_an_empty_cluster_to_a_cronjob_and_back(ansible, cluster, control_plane, proxy, run, tmp_path):
     (install,) = commands_in(TIMER, "As a Kubernetes CronJob")
-    (remove,) = commands_in(TIMER, "Remove the runner")
+    (remove,) = commands_in("docs/how-to/uninstall.md", "Remove the runner")
     output = ansible.playbook("kubeloop.core.reconcile", fails=True)
     assert "Install the CRDs: ansible-playbook kubeloop.core.install" in output
     ansible.command(*install, "--check")
@@ -70,13 +70,20 @@ def test_from_an_empty_cluster_to_a_cronjob_and_back(ansible, cluster, control_p
     (unit,) = re.findall(r"ExecStart=/opt/kubeloop/bin/(.*)", text_of(TIMER, "As a systemd timer"))
     assert "changed=0" in runner.command(*shlex.split(unit))
 
-    assert "Still asleep, with nothing left to wake them: shop." in ansible.command(*remove)
+    assert "[WARNING]: Asleep, or not yet awake: Namespace shop." in ansible.command(*remove)
     assert cluster.get("Deployment", "shop", "web")["spec"]["replicas"] == 0
     assert cluster.names("CronJob", selector=OURS) == cluster.names(f"{RBAC}/ClusterRole", selector=OURS) == []
     assert cluster.names("IdlePolicy", "shop") == ["always"]
 
     ansible.command(*remove, "-e", "install_remove_crds=true")
     assert all(definition["metadata"].get("deletionTimestamp") for definition in cluster.list(CRD))
+
+    # No node runs here, so the pods never become ready. Their count is back all the same.
+    eventually(lambda: not cluster.list(CRD), "CRDs to go")
+    assert "not ready" in ansible.command(*remove, "-e", "install_release=true install_release_timeout=1")
+    web = cluster.get("Deployment", "shop", "web")
+    assert web["spec"]["replicas"] == 2
+    assert "kubeloop" not in json.dumps([web, cluster.get("Namespace", None, "shop")])
 
 
 def test_narrower_settings_take_the_wider_rights_away(ansible, cluster):
@@ -167,6 +174,9 @@ def test_the_modules_of_awx_accept_the_templates_and_the_schedule(ansible):
         ("install_runner=cronjob", "install_image"),
         ("'{\"install_namespaces\": []}'", "never means the whole cluster"),
         ("install_namespaces=shop,stoer,stroe", "No such namespace: stoer, stroe."),
+        ("install_release=true", "it needs install_state=absent"),
+        ("'install_state=absent install_release=true install_namespaces='", "never means the whole cluster"),
+        ("'install_state=absent install_release=true install_namespaces=stoer'", "No such namespace: stoer."),
         ("install_controller=cron_anything", "Did you mean install_controllers?"),
         ("'install_namespaces=shop, default'", "-e ends a value at a space"),
     ],

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ..._base.errors import Problem, listing
 from ..._kube.names import PAUSE_ANNOTATION
-from ..._kube.objects import Kind, Object, annotations_of, name_of, namespace_of, title_of
+from ..._kube.objects import Kind, Object, annotations_of, labels_of, name_of, namespace_of, title_of
 from ..._kube.reach import Reach
 from ..._loop.attempt import Attempt
 from ..._loop.controller import Controller
@@ -20,7 +20,7 @@ from ..._loop.subjects import Subject, SubjectReport
 from .act import SweepWrites
 from .decide import marks
 from .decide.loose_ends import identity_of, loose_ends
-from .decide.scope import crd_refusals, scope_refusals
+from .decide.scope import crd_refusals, misspellings, scope_refusals
 from .decide.topics import LooseEnd, Topic, in_words, place_of
 from .observe import Inventory, objects_outside, take_inventory
 from .spec import ReleaseOrder, ReleaseQuestion, ReleaseScope
@@ -44,8 +44,7 @@ class _ReleaseStep(Controller[Scope, TaskOptions]):
     def _refusals(self, scope: Scope, seen: Inventory) -> list[str]:
         """Say why nothing may be released."""
         if seen.unread:
-            unread = listing([problem.message for problem in seen.unread], " ", most=2)
-            return [f"Not all of the cluster can be read, so what is left there is unknown. {unread}"]
+            return _unknowns(seen)
         has_work = bool(SweepWrites(seen.objects, restarts_pods=False))
         return [*scope_refusals(seen.area, seen.namespaces, has_work=has_work), *self._crd_refusals(scope, seen)]
 
@@ -63,15 +62,25 @@ class ReleaseInfo(_ReleaseStep[ReleaseQuestion]):
         seen = take_inventory(self.task, attempt.spec.namespaces)
         ends, refusals = loose_ends(seen.objects, seen.area), self._refusals(attempt.spec, seen)
         if attempt.spec.warn:
-            asleep = {end.place for end in ends if end.topic == Topic.NAMESPACE_ASLEEP}
-            named = (end for end in ends if end.topic != Topic.WORKLOAD_ASLEEP or end.place not in asleep)
-            for text in (*in_words(named), *(refusals if seen.unread else self._crd_refusals(attempt.spec, seen))):
-                attempt.warn(text)
+            self._warn(attempt, seen, ends)
         facts = {"refusals": refusals, "left": list(map(_entry, ends)), **_errands(seen, ends)}
         return done("Unchanged", f"{len(ends)} things are left.", payload=facts)
 
+    def _warn(self, attempt: Attempt[ReleaseQuestion], seen: Inventory, ends: Sequence[LooseEnd]) -> None:
+        asleep = {end.place for end in ends if end.topic == Topic.NAMESPACE_ASLEEP}
+        named = (end for end in ends if end.topic != Topic.WORKLOAD_ASLEEP or end.place not in asleep)
+        scope = attempt.spec
+        doubts = _unknowns(seen) or [*misspellings(seen.area, seen.namespaces), *self._crd_refusals(scope, seen)]
+        for text in (*in_words(named), *doubts):
+            attempt.warn(text)
+
     def returns(self, reports: Sequence[SubjectReport]) -> dict[str, Any]:
         return {key: value for report in reports for key, value in (report.outcome.payload or {}).items()}
+
+
+def _unknowns(seen: Inventory) -> list[str]:
+    causes = listing([problem.message for problem in seen.unread], " ", most=2)
+    return [f"Not all of the cluster can be read, so what is left there is unknown. {causes}"] if causes else []
 
 
 def _entry(end: LooseEnd) -> Object:
@@ -157,7 +166,7 @@ class ReleaseSweep(_ReleaseStep[ReleaseOrder]):
         writes.send(attempt)
         for text in in_words(end for end in ends if end.topic in _GIVEN_UP):
             self.task.warn(text)
-        children = sum(marks.PARENT in (obj["metadata"].get("labels") or ()) for obj in writes.staying)
+        children = sum(marks.PARENT in labels_of(obj) for obj in writes.staying)
         counts = f"cleared: {len(writes.staying) - children}, deleted: {len(writes.going)}, children kept: {children}"
         return done("Released", f"Released ({counts}).")
 

@@ -34,6 +34,7 @@ _NOT_OFFERED = (
     *("state", "retry", "prometheus", "allow_tenant_queries", "revert_namespaces"),
 )
 _KINDS = {managed.kind.qualified: managed.kind for managed in (TRIAL, UPSTREAM_TRIAL)}
+_CUT_SHORT = "Released", "It was unfinished when kubeloop was removed."
 _BY_HAND = "Finish or revert it with the task that began it."
 
 
@@ -97,11 +98,12 @@ class ReleaseRollouts(Controller[OpenRollouts, PatchOptions]):
         if aside is not state:
             put_rollout(attempt.status, aside)
         outcome = follow_leftovers(attempt, done("Finished", ""))
+        said = outcome.message.replace("The change before this one", "Its change")
         if outcome.reason == "RollbackFailed":
-            raise Problem(outcome.message, reason=outcome.reason)  # and the targets stay marked
+            raise Problem(said, reason=outcome.reason)  # and the targets stay marked
         if outcome.state == "failed" and not outcome.has_work_left:
-            return _taken_back(outcome.message.replace("The change before this one", "It"))
-        return replace(outcome, message=outcome.message or "Finished: all its targets have the change, which stays.")
+            return done("TakenBack", said, not_ready=_CUT_SHORT)
+        return replace(outcome, message=said or "Finished. Its targets keep what they have.", not_ready=_CUT_SHORT)
 
     def _take_back(self, attempt: Attempt[Any], state: RolloutState, earlier_too: bool) -> Outcome:
         undo = UndoStore(attempt)
@@ -122,12 +124,9 @@ class ReleaseRollouts(Controller[OpenRollouts, PatchOptions]):
         undo.put(undo.state.without(refs, earlier_too=earlier_too))
         rest = RolloutState(stage=RolloutStage.REVERTED) if earlier_too else decide.after_taking_back(state)
         put_rollout(attempt.status, rest)
-        return _taken_back(f"Taken back on {listing([ref.title for ref in results]) or 'all its targets'}.")
+        names = listing([ref.title for ref in results]) or "all its targets"
+        return done("TakenBack", f"Taken back on {names}.", not_ready=_CUT_SHORT)
 
     def _check_scope(self, refs: Sequence[Ref]) -> None:
         if self._namespaces and (outside := [ref.title for ref in refs if ref.namespace not in self._namespaces]):
-            raise OutOfReach(f"It has changed {listing(outside)}, outside the scope. Widen that, or: {_BY_HAND}")
-
-
-def _taken_back(message: str) -> Outcome:
-    return done("TakenBack", message, not_ready=("TakenBack", "It was unfinished when kubeloop was removed."))
+            raise OutOfReach(f"It has changed {listing(outside)}, outside the scope. {_BY_HAND}")

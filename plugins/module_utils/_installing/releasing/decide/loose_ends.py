@@ -11,7 +11,6 @@ from ...._base.errors import Invalid
 from ...._formats.packing import DAMAGE, unpack
 from ...._kube.names import GROUP, shortened
 from ...._kube.objects import NAMESPACE, Kind, Object, annotations_of, dig, labels_of, name_of, namespace_of
-from ...._loop.stores import RECORD_LABEL
 from ...._workloads.claims import written_claim
 from ...._workloads.idled import SLEEP_ANNOTATION, SleepNote, is_marked_idled, sleep_note
 from ...._workloads.kinds import workload_kind
@@ -83,7 +82,7 @@ def _status(obj: Object) -> Object:
 
 
 def _subject_kind(obj: Object) -> str:
-    return labels_of(obj)[RECORD_LABEL] if marks.is_record(obj) else str(obj["kind"]).lower()
+    return labels_of(obj)[marks.RECORD] if marks.is_record(obj) else str(obj["kind"]).lower()
 
 
 def _footprint(experiment: Object) -> Object:
@@ -120,12 +119,15 @@ def _of_claims(obj: Object, area: ReleaseArea) -> Iterator[LooseEnd]:
 
 
 def _of_children(obj: Object) -> Iterator[LooseEnd]:
-    labels, is_of_our_kinds = labels_of(obj), Kind.of(obj).group == GROUP
+    labels = labels_of(obj)
     if labels.get(marks.PROOF) == "pending":
         yield LooseEnd(Topic.CHAIN, obj)
-    if not is_of_our_kinds and (marks.STEP in labels or marks.SEARCH in labels) and marks.is_disposable(obj):
-        yield LooseEnd(Topic.SCRATCH, obj)
-    if not is_of_our_kinds and (owners := marks.owners_of_ours(obj)) and owners == obj["metadata"]["ownerReferences"]:
+    if Kind.of(obj).group == GROUP:
+        return
+    if marks.is_disposable(obj):
+        if marks.STEP in labels or marks.SEARCH in labels:
+            yield LooseEnd(Topic.SCRATCH, obj)
+    elif (owners := marks.owners_of_ours(obj)) and owners == obj["metadata"]["ownerReferences"]:
         yield LooseEnd(Topic.COLLECTED, obj)
 
 

@@ -21,14 +21,13 @@ from ...._kube.objects import (
     name_of,
 )
 from ...._layers.owners import managers_of
-from ...._loop.stores import RECORD_LABEL
 from ...._workloads.idled import READ_PREFIXES, SLEEP_ANNOTATION, is_marked_idled
 from ...._workloads.kinds import REPLICA_SET, workload_kind
 from .scope import SET_LABEL, is_a_home
 
 EVENT = Kind("v1", "Event")
 _REVISION = Kind("apps/v1", "ControllerRevision")
-PARENT, STEP, PROOF, SEARCH = (f"{GROUP}/{name}" for name in ("parent-uid", "step", "proof", "search"))
+RECORD, PARENT, STEP, PROOF, SEARCH = (f"{GROUP}/{key}" for key in ("record", "parent-uid", "step", "proof", "search"))
 
 _OURS = re.compile(
     r"oom\.kubeloop\.io/.+|kubeloop\.io/(claim|claimed|layers|owners|last-trial|patched-.+|state|search|cron-state"
@@ -39,11 +38,12 @@ _AWAKE_UNTIL = f"{GROUP}/awake-until"
 _RESTART_MARKS = (f"{GROUP}/configmap-", f"{GROUP}/secret-")
 _FILE_HEADER = "# Written by kubeloop.core.parameter_sync for "
 _FILE_MARKS = re.compile(rf"(?m)^({re.escape(_FILE_HEADER)}|kubeloop\.set_).*\n")
+_SCHEDULE_RECORD = "kubeloop-cronanything-"
 _MANAGERS = (FIELD_MANAGER, SLEEP_MANAGER)
 
 
 def is_record(obj: Object) -> bool:
-    return Kind.of(obj) == CONFIG_MAP and RECORD_LABEL in labels_of(obj) and name_of(obj).startswith("kubeloop-")
+    return Kind.of(obj) == CONFIG_MAP and RECORD in labels_of(obj) and name_of(obj).startswith("kubeloop-")
 
 
 def is_waker_slice(obj: Object) -> bool:
@@ -108,8 +108,10 @@ def _unmarking(obj: Object) -> Object:
 
 
 def _orphaning(obj: Object, disposable: Container[str]) -> Object:
-    """Keep a schedule's child from the garbage collector."""
-    if PARENT not in labels_of(obj) or not (going := owners_of_ours(obj, disposable)):
+    """Keep a schedule's child from the garbage collector, even one whose labels somebody has taken off."""
+    going = owners_of_ours(obj, disposable)
+    parents = [each for each in going if each["kind"] == "CronAnything" or each["name"].startswith(_SCHEDULE_RECORD)]
+    if not (going and (parents or PARENT in labels_of(obj))):
         return {}
     return {"metadata": {"ownerReferences": [o for o in obj["metadata"]["ownerReferences"] if o not in going] or None}}
 

@@ -46,6 +46,11 @@ def is_a_home(namespace: Object) -> bool:
     return labels_of(namespace).get(SET_LABEL) == name_of(namespace)
 
 
+def misspellings(area: ReleaseArea, namespaces: Mapping[str, Object]) -> Iterator[str]:
+    if missing := [name for name in area.named or () if name not in namespaces]:
+        yield f"No such namespace: {listing(missing)}. Check the name."
+
+
 def scope_refusals(area: ReleaseArea, namespaces: Mapping[str, Object], *, has_work: bool) -> Iterator[str]:
     """Yield each reason for which nothing may be released."""
     if contested := sorted({area.others[each] for each in (WHOLE_CLUSTER, *(area.named or ())) if each in area.others}):
@@ -53,8 +58,7 @@ def scope_refusals(area: ReleaseArea, namespaces: Mapping[str, Object], *, has_w
             f"The installation in {listing(contested)} serves these namespaces too, and would undo a release. "
             "Check install_namespace and install_namespaces, or remove that installation first."
         )
-    elif missing := [name for name in area.named or () if name not in namespaces]:
-        yield f"No such namespace: {listing(missing)}. Check the name."
+    yield from misspellings(area, namespaces)
     is_known = area.home == USUAL_HOME or (area.home in namespaces and is_a_home(namespaces[area.home]))
     if has_work and area.named is None and not is_known:
         yield (
