@@ -11,9 +11,11 @@ from .._base import schema
 from .._base.errors import Invalid, listing
 from .._base.schema import Parsed
 from .._base.times import format_time, time_or_none
+from .._kube.field_managers import FIELD_MANAGER
 from .._kube.names import GROUP
 from .._kube.objects import Kind, Object, annotations_of, labels_of
 from .._kube.stored import ALWAYS_WRITTEN, Stored, in_annotation
+from .._layers.owners import managers_of
 from .._workloads import idled
 from .._workloads.switches import Switch
 from .._workloads.workload_kind import WorkloadKind
@@ -256,5 +258,8 @@ def unmarking(obj: Object) -> Object:
 def _has_others_watch(obj: Object) -> bool:
     """Whether the label ``watch``, by which Aergia's backend finds sleepers, came from anything but our last sleep."""
     if idled.SLEEP_ANNOTATION in annotations_of(obj):
-        return (idled.SLEEP_NOTE.read(obj) or idled.SleepNote()).had_watch
+        # The first release did not note it, but took the label from no manager that had it.
+        managers = {each for key in true_labels(obj, "watch") for each in managers_of(obj, ("metadata", "labels", key))}
+        is_only_theirs = bool(managers) and FIELD_MANAGER not in managers
+        return (idled.SLEEP_NOTE.read(obj) or idled.SleepNote()).had_watch or is_only_theirs
     return bool(true_labels(obj, "watch"))
