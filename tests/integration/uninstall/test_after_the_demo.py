@@ -10,6 +10,7 @@ from tests.integration.meeting.scenes import FRONT, Site
 from tests.integration.patching.scenes import image, patch
 from tests.integration.uninstall.dumps import dump, traces
 from tests.manual import commands_in
+from tests.sampling import SOAK
 from tests.sandbox import demo
 from tests.sandbox.objects import config_map, job_template, ours, workload
 from tests.sandbox.playbooks import Ansible
@@ -44,6 +45,8 @@ def test_nothing_of_ours_is_left_but_the_backups(tmp_path, monkeypatch):
         ansible.playbook("kubeloop.core.install")
         cluster.patch("CronAnything", "shop", "backup", {"spec": {"cascadeDelete": True}})
         demo.show(control_plane, prometheus, shop)
+        if SOAK:
+            demo.show_a_search(control_plane)
         site = Site(cluster, Modules(proxy), "files")
         add_subjects_without_objects(site, tmp_path)
         backups = {title for title in dump(cluster) if title.startswith("Job ")}
