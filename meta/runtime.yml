@@ -11,5 +11,8 @@ action_groups:
     - parameter_sync
     - patch_apply
     - reconcile_loop
+    - release_info
+    - release_rollouts
+    - release_sweep
     - resize_trial
     - rightsize_info
