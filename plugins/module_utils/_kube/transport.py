@@ -38,6 +38,7 @@ class Request:
     query: Mapping[str, str] = field(default_factory=dict)
     body: Any = None
     content_type: str = "application/json"
+    accept: str = "application/json"
     secret: bool = False
     retry_throttled: bool = True
     """False where 429 is an answer, as for an eviction that a disruption budget forbids."""
@@ -86,6 +87,7 @@ class Transport:
 
     def _headers(self, request: Request) -> Any:
         headers = self.connection.headers()
+        headers["Accept"] = request.accept
         if request.body is not None:
             headers["Content-Type"] = request.content_type
         if request.method == "POST" and self.connection.behind_operator:
