@@ -37,11 +37,11 @@ from ansible_collections.kubeloop.core.plugins.module_utils._kube.objects import
     name_of,
 )
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.transport import Transport
+from ansible_collections.kubeloop.core.plugins.module_utils._kube.watching import KindWatch
 
 from .hosts import Destination, HostIndex, claims_of
 from .settings import Network, WakerSettings
 from .visitors import networks_in
-from .watching import Watch
 
 T = TypeVar("T")
 _STRAGGLER_SECONDS = 30
@@ -85,12 +85,12 @@ class Directory:
             read: Callable[[Object, bool], T],
             put: Callable[[str, T | None], None],
             **filters: str,
-        ) -> Watch:
+        ) -> KindWatch:
             def on_change(uid: str, obj: Object | None, is_news: bool) -> None:
                 loop.call_soon_threadsafe(put, uid, None if obj is None else read(obj, is_news))
 
             resource = Resource(kind, _PLURALS[kind], kind != NAMESPACE, frozenset())
-            return Watch(transport, resource, namespace, filters, on_change)
+            return KindWatch(transport, resource, namespace, filters, on_change)
 
         home = self._settings.admin_namespace
         watches = [watch(POD, home, lambda pod, _: waker_addresses([pod]), self._put_pod, labelSelector=WAKER_PODS)]

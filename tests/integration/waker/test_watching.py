@@ -7,11 +7,11 @@ import threading
 
 import pytest
 
-from ansible_collections.kubeloop.core.extensions.waker.watching import Watch
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.api import Resource
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.cluster import Cluster
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.connection_options import ConnectionOptions
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.objects import CONFIG_MAP, Kind
+from ansible_collections.kubeloop.core.plugins.module_utils._kube.watching import KindWatch
 from tests.sandbox.objects import config_map
 from tests.sandbox.proxy import DROP, Reply, refusal
 
@@ -27,7 +27,9 @@ def watching(proxy, kind, plural, namespace):
     def on_change(uid, obj, is_news):
         reported.put(obj and obj["metadata"]["name"])
 
-    watch = Watch(cluster.client().api.transport, Resource(kind, plural, True, frozenset()), namespace, {}, on_change)
+    watch = KindWatch(
+        cluster.client().api.transport, Resource(kind, plural, True, frozenset()), namespace, {}, on_change
+    )
     with cluster:
         watch.start()
         try:
