@@ -1,4 +1,4 @@
-"""Build a virtual environment for the oldest or the newest ansible-core and kubernetes that we support."""
+"""Build a virtual environment for the oldest or the newest ansible-core and kubernetes, or for ansible-rulebook."""
 
 import subprocess
 import sys
@@ -7,10 +7,11 @@ from tests.sandbox.processes import CHECKOUT
 from tests.sandbox.programs import program
 
 # The oldest is what the Ansible operator's image has. The newest ansible-core needs a newer Python than the oldest that
-# we support, so both stacks take theirs from conda-forge.
+# we support, so all stacks take theirs from conda-forge.
 STACKS = {
     "oldest": ["ansible-core~=2.18.0", "kubernetes~=33.1.0", "ansible-runner", "ansible-runner-http"],
     "newest": ["ansible-core", "kubernetes"],
+    "rulebook": ["ansible-core", "ansible-rulebook~=1.3"],
 }
 
 
