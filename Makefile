@@ -8,7 +8,7 @@ export UV_COMPILE_BYTECODE := 1
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
 READY := $(VENV)/.ready
-STACKS := $(VENV)/stacks/oldest/.ready $(VENV)/stacks/newest/.ready
+STACKS := $(VENV)/stacks/oldest/.ready $(VENV)/stacks/newest/.ready $(VENV)/stacks/rulebook/.ready
 PEERS := $(VENV)/peers/.ready
 # Tests mostly wait for servers, so there is a worker more than there are cores.
 WORKERS ?= 3
@@ -52,7 +52,7 @@ pytest: $(READY)
 soak: $(READY) $(STACKS) $(PEERS)  ## every test, with faults at every write and long property tests
 	SOAK=1 $(PYTEST) --timeout 3000
 
-bench: $(READY) $(PEERS)  ## speed and memory against a floor and kubernetes.core
+bench: $(READY) $(PEERS) $(VENV)/stacks/rulebook/.ready  ## speed and memory against a floor and kubernetes.core
 	python -m tests.benchmarks.run $(BENCH)
 
 bench-operator: $(READY) $(STACKS)  ## what 200 namespaces cost the Ansible operator's one worker

@@ -9,6 +9,7 @@ action_groups:
     - idle_namespace
     - object_set
     - parameter_sync
+    - pass_receipt
     - patch_apply
     - resize_trial
     - rightsize_info

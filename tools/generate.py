@@ -14,6 +14,7 @@ import yaml
 from ansible_collections.kubeloop.core.plugins.module_utils._base.argument_spec import argument_spec
 from ansible_collections.kubeloop.core.plugins.module_utils._base.schema import camel_case, fields
 from ansible_collections.kubeloop.core.plugins.module_utils._loop.options import TaskOptions
+from ansible_collections.kubeloop.core.plugins.plugin_utils._events.settings import SourceSettings
 from tools import engine_table, wiring
 from tools.registry import MODULES, controller_of
 from tools.wiring import CHECKOUT
@@ -149,6 +150,8 @@ def generated_files():
     shared = documented_options(TaskOptions, argument_spec(TaskOptions))
     files = wiring.generated_files() | engine_table.generated_files()
     files[fragment] = with_options(fragment.read_text(), shared)
+    source = CHECKOUT / "extensions/eda/plugins/event_source/changes.py"
+    files[source] = with_options(source.read_text(), documented_options(SourceSettings, argument_spec(SourceSettings)))
     subjects = {managed.kind for module in MODULES for managed in controller_of(module).kinds}
     for module in MODULES:
         controller = controller_of(module)

@@ -81,6 +81,7 @@ CONTROLLERS = (
 # These stand on the same core, but are no part of a pass.
 HELPERS = (
     Registration("object_set", "_installing:ObjectSet"),
+    Registration("pass_receipt", "_receipts:PassReceipt"),
     Registration("rightsize_info", "_patching.resizes:RightsizeInfo"),
     Registration("resize_trial", "_patching.trying:ResizeTrial"),
 )

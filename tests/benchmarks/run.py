@@ -5,6 +5,7 @@ import os
 import statistics
 import sys
 
+from tests.benchmarks.events import measure_events
 from tests.benchmarks.gates import measure_gates
 from tests.benchmarks.measuring import Stopwatch, median_run
 from tests.benchmarks.oversized import measure_oversized
@@ -16,7 +17,13 @@ from tests.sandbox.control_plane import ControlPlane, our_crds
 from tests.sandbox.prometheus import Prometheus
 from tests.sandbox.proxy import Proxy
 
-_OTHERS = {"gates": measure_gates, "oversized": measure_oversized, "waker": measure_waker, "search": measure_search}
+_OTHERS = {
+    "gates": measure_gates,
+    "oversized": measure_oversized,
+    "waker": measure_waker,
+    "events": measure_events,
+    "search": measure_search,
+}
 _REPEATS = 3
 _LOOP_SAMPLE = 10
 _MOST_GROWTH = 12

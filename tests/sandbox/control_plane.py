@@ -69,6 +69,14 @@ class ControlPlane(Processes):
             for process in self._actors:
                 process.send_signal(signal.SIGCONT)
 
+    @contextlib.contextmanager
+    def api_server_down(self):
+        """Kill the API server, and start it again afterwards."""
+        self.stop(self._api_server)
+        yield
+        self._api_server = self.start("kube-apiserver", self._api_server.args)
+        self._wait_until_ready(self.cluster)
+
     def _start_etcd(self):
         clients, peers = f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
         flags = {
@@ -106,17 +114,19 @@ class ControlPlane(Processes):
             # Nothing in the sandbox would lift the taint on a new node or the finalizer on a claim.
             "disable-admission-plugins": "TaintNodesByCondition,StorageObjectInUseProtection,ServiceAccount",
         }
-        process = self._start("kube-apiserver", flags)
+        self._api_server = self._start("kube-apiserver", flags)
         cluster = Cluster(f"https://127.0.0.1:{port}", token, self.folder / "certificates/apiserver.crt")
+        self._wait_until_ready(cluster)
+        return cluster
 
+    def _wait_until_ready(self, cluster):
         def is_ready():
             try:
                 return cluster.open("GET", "/readyz") and cluster.get("Namespace", None, "default")
             except (urllib3.exceptions.HTTPError, RequestFailed):
                 return False
 
-        self.wait_until_up(process, is_ready)
-        return cluster
+        self.wait_until_up(self._api_server, is_ready)
 
     def _start_controllers_and_node(self):
         flags = {

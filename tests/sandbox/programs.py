@@ -23,6 +23,7 @@ PACKAGES = {
     "helm4": ["kubernetes-helm 4.*"],
     "kustomize": ["kustomize"],
     "traefik": ["traefik 3.*"],
+    "java": ["openjdk 17.*"],
     "python": ["python 3.13.*"],
 }
 # What conda-forge does not have. Debian keeps one version in a suite, so none is named.
