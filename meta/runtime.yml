@@ -11,5 +11,6 @@ action_groups:
     - parameter_sync
     - pass_receipt
     - patch_apply
+    - reconcile_loop
     - resize_trial
     - rightsize_info
