@@ -16,8 +16,8 @@
         reconcile_namespaces: "{{ __event.namespaces }}"
       when:
         - __event.namespaces is truthy
-        - reconcile_namespaces | default('') == ''
-        - reconcile_src | default('') == ''
+        - reconcile_namespaces | default('') in ['', none]
+        - reconcile_src | default('') is falsy
 
     - name: Make a pass, and report back however it ends
       block:

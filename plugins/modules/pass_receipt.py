@@ -144,6 +144,14 @@ options:
       - Seconds to wait for one request.
     type: float
     default: 30.0
+  report:
+    description:
+      - V(changes) leaves unchanged subjects out of the result and caps its lists. V(all) has everything.
+    type: str
+    choices:
+      - changes
+      - all
+    default: changes
 """
 
 EXAMPLES = r"""

@@ -38,7 +38,7 @@ class PassReceipt(Controller[ReceiptSpec, TaskOptions]):
 
     @classmethod
     def argument_spec(cls) -> dict[str, Any]:
-        offered = {field.name for model in (ConnectionOptions, ReceiptSpec) for field in fields(model)}
+        offered = {"report", *(field.name for model in (ConnectionOptions, ReceiptSpec) for field in fields(model))}
         return {name: argument for name, argument in super().argument_spec().items() if name in offered}
 
     def reconcile(self, attempt: Attempt[ReceiptSpec]) -> Outcome:

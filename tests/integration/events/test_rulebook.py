@@ -68,9 +68,9 @@ def test_the_manuals_rulebook_runs_from_the_tarball_with_a_role_and_evaluates_no
         cluster.create(schedule("soon", "shop", "@every 4s"))
         rulebook.wait_until(lambda: cluster.list("Job", "shop") and "due" in rulebook.causes, "the slot")
         rulebook.wait_until(lambda: cluster.list("Event", "search", "kubeloop.io/pass-failed=true"), "a receipt")
-        assert "lookup(" in rulebook.output
+        rulebook.wait_until(lambda: "lookup(" in rulebook.output, "the text to be shown as it is")
         assert not canary.exists()
-        assert "Cannot follow" not in rulebook.output
+        assert "(403)" not in rulebook.output
 
 
 def at_rest(plane):
@@ -94,7 +94,8 @@ def at_rest(plane):
 
 def test_a_quiet_cluster_gets_no_playbook_but_the_timers(plane):
     at_rest(plane)
-    with Rulebook(plane.kubeconfig, variables={"changes_interval": "2s"}) as rulebook:
+    # Work that is under way would ask for its next pass after five seconds.
+    with Rulebook(plane.kubeconfig, variables={"changes_interval": "6s"}) as rulebook:
         rulebook.wait_until(lambda: rulebook.ended >= 2, "two passes")
         assert rulebook.causes[:2] == ["start", "timer"], rulebook.output
         assert "failed=1" not in rulebook.output

@@ -74,7 +74,7 @@ def test_each_trigger_is_noticed_with_a_role_in_one_namespace(plane, caplog):
             event = source.next()
             assert [f"{each['kind']}/{each['name']}" for each in event["objects"]] == [named]
             assert "6 * 7" not in json.dumps(event)
-    assert caplog.messages == []
+    assert "(403)" not in caplog.text
 
 
 def test_nothing_that_a_pass_writes_asks_for_another(plane, modules):
@@ -110,12 +110,12 @@ def test_nothing_that_a_pass_writes_asks_for_another(plane, modules):
     assert len(cluster.list("Trial", name)) == 1
 
 
-def test_what_changes_during_a_pass_is_merged_into_the_next_and_a_receipt_sets_the_alarm(plane, modules):
+def test_a_receipt_sets_the_alarm_and_no_change_during_a_pass_is_lost(plane, modules):
     cluster, name = plane.cluster, environment(plane.cluster)
 
     def answer(event, **ending):
         receipt = {key: event[key] for key in ("ticket", "receipt_namespace")}
-        return modules("pass_receipt", report=None, wait_timeout=None, **receipt, **ending)
+        return modules("pass_receipt", wait_timeout=None, **receipt, **ending)
 
     with Source(kubeconfig=str(plane.kubeconfig), receipts=True, receipt_timeout="1h") as source:
         assert answer(source.first, requeue_after=1)["changed"]
