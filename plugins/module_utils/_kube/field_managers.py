@@ -6,8 +6,10 @@ mostly have the same sets, and then share one copy.
 
 import contextlib
 import functools
+import json
 import marshal
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
 from .objects import Object
@@ -27,9 +29,12 @@ class _PackedEntry(dict[str, Any]):
     __slots__ = ("packed",)
     packed: bytes
 
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) is True and getattr(self, "packed", None) == getattr(other, "packed", None)
+
 
 def slim(obj: Object) -> Object:
-    """Pack the ``managedFields`` of an object that has just been decoded."""
+    """Pack the ``managedFields`` of an object that has just been decoded. A set may still be JSON text."""
     metadata = obj.get("metadata") or {}
     if metadata.get("managedFields"):
         metadata["managedFields"] = [_packed(entry) for entry in metadata["managedFields"]]
@@ -48,13 +53,26 @@ def _shared(packed: bytes) -> bytes:
     return packed
 
 
-_unpacked = functools.lru_cache(maxsize=512)(marshal.loads)
+@functools.lru_cache(maxsize=512)
+def _unpacked(packed: bytes) -> Object:
+    entry: Object = marshal.loads(packed)
+    is_text = isinstance(entry.get("fieldsV1"), bytes)
+    return entry | {"fieldsV1": json.loads(entry["fieldsV1"])} if is_text else entry
 
 
 def managed_fields(obj: Object) -> list[Object]:
     """Return the entries whole."""
     entries = obj["metadata"].get("managedFields") or ()
     return [_unpacked(each.packed) | each if hasattr(each, "packed") else each for each in entries]
+
+
+def last_written(objects: Iterable[Object]) -> float | None:
+    """Return the Unix time, by the server's clock, at which any of these objects was last created or changed."""
+    stamps: list[str | None] = []
+    for metadata in (obj["metadata"] for obj in objects):
+        stamps += (metadata.get("creationTimestamp"), *(each["time"] for each in metadata.get("managedFields") or ()))
+    latest = max(filter(None, stamps), default=None)
+    return datetime.fromisoformat(latest).timestamp() if latest else None
 
 
 def is_ours(entry: Object) -> bool:
