@@ -9,6 +9,7 @@ action_groups:
     - idle_namespace
     - object_set
     - parameter_sync
+    - pass_receipt
     - patch_apply
     - reconcile_loop
     - release_info

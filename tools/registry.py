@@ -84,6 +84,7 @@ HELPERS = (
     Registration("release_info", "_installing.releasing:ReleaseInfo"),
     Registration("release_rollouts", "_patching.settling:ReleaseRollouts"),
     Registration("release_sweep", "_installing.releasing:ReleaseSweep"),
+    Registration("pass_receipt", "_receipts:PassReceipt"),
     Registration("rightsize_info", "_patching.resizes:RightsizeInfo"),
     Registration("resize_trial", "_patching.trying:ResizeTrial"),
 )
