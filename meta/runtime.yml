@@ -17,3 +17,4 @@ action_groups:
     - release_sweep
     - resize_trial
     - rightsize_info
+    - status_info

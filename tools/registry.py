@@ -87,6 +87,7 @@ HELPERS = (
     Registration("pass_receipt", "_receipts:PassReceipt"),
     Registration("rightsize_info", "_patching.resizes:RightsizeInfo"),
     Registration("resize_trial", "_patching.trying:ResizeTrial"),
+    Registration("status_info", "_status:StatusInfo"),
 )
 MODULES = {each.module: each for each in (*CONTROLLERS, *HELPERS)}
 
