@@ -68,6 +68,16 @@ def test_neither_the_settings_nor_the_object_are_logged_at_any_verbosity(operato
     assert run.requeue_after is None, "the timekeeper looks at its traffic"
 
 
+def test_only_the_timekeeper_shows_a_live_loop(operator_run, cluster, namespace, tmp_path):
+    textfile = tmp_path / "kubeloop.prom"
+    sinks = {"reconcile_metrics": {"textfile": str(textfile)}, "reconcile_sink_timeout": "1m"}
+    bad = cluster.create(ours("CronAnything", "bad", namespace, {"schedule": TEXT, "template": MARKER}))
+    operator_run(bad, **sinks)
+    assert ('name="bad"' in textfile.read_text(), "last_success" in textfile.read_text()) == (True, False)
+    operator_run(cluster.get("Namespace", None, "kube-system"), reconcile_namespaces=[namespace], **sinks)
+    assert "kubeloop_last_success_timestamp_seconds" in textfile.read_text()
+
+
 def test_a_misspelt_setting_stops_the_operator(operator_run, cluster, namespace, proxy):
     run = operator_run(cluster.get("Namespace", None, "kube-system"), reconcile_namespace=namespace, fails=True)
     assert ("Did you mean reconcile_namespaces?" in run.output, proxy.requests) == (True, [])
