@@ -20,7 +20,7 @@ class Workers:
 
     def __init__(self, bound: int | Callable[[], int]) -> None:
         self._bound = bound if callable(bound) else lambda: bound
-        self._at_work = 1
+        self._at_work, self._returning = 1, 0
         self._place_left = threading.Condition(threading.Lock())
 
     def map(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
@@ -57,7 +57,7 @@ class Workers:
                 index, item = queue.popleft()
             except IndexError:
                 return False
-            if queue and self._take_place(wait=False):
+            if queue and self._take_spare_place():
                 helper = threading.Thread(target=help_out, daemon=True)
                 helper.start()
                 helpers.append(helper)
@@ -66,7 +66,7 @@ class Workers:
 
         def help_out() -> None:
             try:
-                while work_on_next() and self._at_work <= self._bound():
+                while work_on_next() and self._spare_places() >= 0:
                     pass
             finally:
                 self._leave_place()
@@ -80,18 +80,26 @@ class Workers:
             self._leave_place()  # lent to whoever has work while this thread only waits
             while helpers:
                 helpers.popleft().join()
-            self._take_place(wait=True)
+            self._take_place_back()
 
-    def _take_place(self, *, wait: bool) -> bool:
+    def _spare_places(self) -> int:
+        return self._bound() - self._at_work - self._returning
+
+    def _take_spare_place(self) -> bool:
         with self._place_left:
-            while self._at_work >= self._bound():
-                if not wait:
-                    return False
-                self._place_left.wait()
+            is_spare = self._spare_places() > 0
+            self._at_work += is_spare
+            return is_spare
+
+    def _take_place_back(self) -> None:
+        """Work that has begun goes before work that has not."""
+        with self._place_left:
+            self._returning += 1
+            self._place_left.wait_for(lambda: self._at_work < self._bound())
+            self._returning -= 1
             self._at_work += 1
-            return True
 
     def _leave_place(self) -> None:
         with self._place_left:
             self._at_work -= 1
-            self._place_left.notify()
+            self._place_left.notify_all()

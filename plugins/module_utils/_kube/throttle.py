@@ -1,8 +1,10 @@
 """Holds the requests in flight to the limit, and gathers the replies from which that limit follows."""
 
+import contextlib
 import threading
 import time
-from collections.abc import Hashable
+from collections import deque
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from .._base.log import log
@@ -20,43 +22,52 @@ class Departure(NamedTuple):
 class Throttle:
     def __init__(self, concurrency: int | None) -> None:
         self.pace = Pace.at_first(concurrency)
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._waiting: deque[threading.Event] = deque()
         self._in_flight = self._pausing = self._overloads = self._refused = 0
         self._best_seconds: dict[Hashable, float] = {}
         self._served: list[tuple[int, float, Hashable]] = []
 
     def useful_threads(self) -> int:
-        """A thread that sits out a pause leaves its place to another, unless the server has just been overloaded."""
+        """One that sits out a refusal leaves its place to another, unless the server has just been overloaded."""
         pace = self.pace
         return max(pace.limit, USUAL_CONCURRENCY) + (0 if pace.resting else min(self._pausing, _MOST_PLACES_LENT))
 
     def depart(self) -> Departure:
-        """Wait for a place. Whoever gets one must call ``arrive``."""
-        with self._changed:
-            while self._in_flight >= self.pace.limit:
-                self._changed.wait()
-            self._in_flight += 1
-            return Departure(time.monotonic(), self._in_flight, self._overloads)
+        """Wait for a place, in the order of coming. Whoever gets one must call ``arrive``."""
+        with self._lock:
+            turn = None
+            if self._waiting or self._in_flight >= self.pace.limit:
+                self._waiting.append(turn := threading.Event())
+            else:
+                self._in_flight += 1
+        if turn:
+            turn.wait()
+        return Departure(time.monotonic(), self._in_flight, self._overloads)
 
-    def arrive(self, departure: Departure, sort: Hashable | None) -> None:
-        """Requests of one ``sort`` take about equally long. None stands for one that the server did not take on."""
+    def arrive(self, departure: Departure, *, served: Hashable = None, refused: bool = False) -> None:
+        """``served`` names the sort of requests that take as long as this one. With neither, it tells nothing."""
         seconds = max(time.monotonic() - departure.time, 1e-6)
-        with self._changed:
+        with self._lock:
             self._in_flight -= 1
-            if departure.overloads == self._overloads:  # else it tells of a limit that has been cut since
-                self._count(departure.in_flight, seconds, sort)
-            self._changed.notify(self.pace.limit - self._in_flight)
+            # What departed before a cut tells of a limit that is gone.
+            if (refused or served) and departure.overloads == self._overloads:
+                self._count(departure.in_flight, seconds, served)
+            while self._waiting and self._in_flight < self.pace.limit:
+                self._in_flight += 1
+                self._waiting.popleft().set()
 
-    def pause(self, seconds: float) -> None:
-        with self._changed:
+    @contextlib.contextmanager
+    def stepping_aside(self) -> Iterator[None]:
+        with self._lock:
             self._pausing += 1
         try:
-            time.sleep(seconds)
+            yield
         finally:
-            with self._changed:
+            with self._lock:
                 self._pausing -= 1
 
-    def _count(self, in_flight: int, seconds: float, sort: Hashable | None) -> None:
+    def _count(self, in_flight: int, seconds: float, sort: Hashable) -> None:
         if sort is None:
             self._refused += 1
         else:

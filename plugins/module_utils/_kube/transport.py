@@ -4,6 +4,7 @@ Repeating a write is safe because each is a create under a fixed name or carries
 attempt went through after all, the second one conflicts.
 """
 
+import contextlib
 import json
 import random
 import re
@@ -58,9 +59,6 @@ class Transport:
         self._outage: tuple[float, str] = (0.0, "")
 
     def send(self, request: Request) -> Any:
-        # Once one request has given up, thousands of others need not each sit through the same retries.
-        if time.monotonic() < self._outage[0]:
-            raise Unreachable(self._outage[1])
         attempts_left, invitations_left = _ATTEMPTS, _MORE_ATTEMPTS_IF_ASKED_BACK
         while True:
             attempts_left -= 1
@@ -70,17 +68,18 @@ class Transport:
             except (self._errors.HTTPError, OSError) as error:
                 if not attempts_left or "CERTIFICATE_VERIFY_FAILED" in str(error):
                     raise self._give_up(error) from error
-                self._pause(request, type(error).__name__, attempts_left)
+                _pause(request, type(error).__name__, attempts_left)
                 continue
             if response.status < 300:
                 if request.method != "GET":
                     self._note_warnings(request, response.headers.getlist("Warning"))
                 return response.data if request.is_list else self.decode(request, response.data)
-            throttled, asked = response.status == 429 and request.retry_throttled, _seconds_asked(response)
-            if throttled and asked and invitations_left:
+            is_refusal, asked = _is_refusal(request, response.status), _seconds_asked(response)
+            if is_refusal and asked and invitations_left:
                 attempts_left, invitations_left = attempts_left + 1, invitations_left - 1
-            if attempts_left and (throttled or response.status >= 500):
-                self._pause(request, str(response.status), attempts_left, asked)
+            if attempts_left and (is_refusal or response.status >= 500):
+                with self.connection.throttle.stepping_aside() if is_refusal else contextlib.nullcontext():
+                    _pause(request, str(response.status), attempts_left, asked)
             elif attempts_left and response.status == 401 and self.connection.renew(headers.get("Authorization")):
                 log.debug("retry: %s after 401, with renewed credentials", request.purpose)
             else:
@@ -106,23 +105,24 @@ class Transport:
     def _exchange(self, request: Request, headers: Any) -> Any:
         target = request.path + (f"?{urlencode(request.query)}" if request.query else "")
         body = None if request.body is None else _encode(request.body).encode()
-        connection, sort = self.connection, None
-        departure = connection.throttle.depart()
+        throttle = self.connection.throttle
+        departure = throttle.depart()
         try:
-            response = connection.exchange(request.method, target, body, headers)
-            if not (response.status in (503, 504) or (response.status == 429 and request.retry_throttled)):
-                sort = request.method, request.kind, request.is_list, "dryRun" in request.query, response.status
-        finally:
-            connection.throttle.arrive(departure, sort)
+            # Once one request has given up, thousands of others need not each sit through the same retries.
+            if departure.time < self._outage[0]:
+                raise Unreachable(self._outage[1])
+            response = self.connection.exchange(request.method, target, body, headers)
+        except BaseException:
+            throttle.arrive(departure)
+            raise
+        if _is_refusal(request, response.status):
+            throttle.arrive(departure, refused=True)
+        else:
+            sort = request.method, request.kind, request.is_list, "dryRun" in request.query, response.status
+            throttle.arrive(departure, served=sort if response.status < 500 else None)
         milliseconds = (time.monotonic() - departure.time) * 1e3
         log.debug("request: %s %s: %d in %d ms", request.method, target, response.status, milliseconds)
         return response
-
-    def _pause(self, request: Request, cause: str, attempts_left: int, asked: int = 0) -> None:
-        back_off = _FIRST_PAUSE_SECONDS * 2 ** max(_ATTEMPTS - 1 - attempts_left, 0) * random.uniform(1, 1.5)
-        seconds = min(max(back_off, asked), _LONGEST_PAUSE_SECONDS)
-        log.debug("retry: %s after %s, in %.1f s, tries left: %d", request.purpose, cause, seconds, attempts_left)
-        self.connection.throttle.pause(seconds)
 
     def decode(self, request: Request, content: bytes) -> Any:
         try:
@@ -148,3 +148,14 @@ class Transport:
 def _seconds_asked(response: Any) -> int:
     retry_after = response.headers.get("Retry-After", "")
     return int(retry_after) if retry_after.isdecimal() else 0
+
+
+def _is_refusal(request: Request, status: int) -> bool:
+    return status == 503 or (status == 429 and request.retry_throttled)
+
+
+def _pause(request: Request, cause: str, attempts_left: int, asked: int = 0) -> None:
+    back_off = _FIRST_PAUSE_SECONDS * 2 ** (_ATTEMPTS - 1 - attempts_left) * random.uniform(1, 1.5)
+    seconds = min(max(back_off, asked), _LONGEST_PAUSE_SECONDS)
+    log.debug("retry: %s after %s, in %.1f s, tries left: %d", request.purpose, cause, seconds, attempts_left)
+    time.sleep(seconds)

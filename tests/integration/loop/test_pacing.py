@@ -3,12 +3,16 @@
 import re
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.kubeloop.core.plugins.module_utils._base.log import logging_to
+from ansible_collections.kubeloop.core.plugins.module_utils._kube import transport
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.throttle import Throttle
 from ansible_collections.kubeloop.core.plugins.module_utils._loop.outcomes import done
+from ansible_collections.kubeloop.core.plugins.module_utils._loop.sharing import open_cluster
+from ansible_collections.kubeloop.core.plugins.module_utils._parameters.spec import ParameterOptions
 from tests.integration.loop.mirror import Mirror
 from tests.sandbox.objects import config_map, manifest, ours
 from tests.sandbox.processes import eventually
@@ -83,7 +87,7 @@ def test_an_overloaded_server_sees_us_back_off(run, cluster, proxy, webhook, nam
 
 def test_a_server_that_says_when_to_come_back_is_asked_ten_times(run, proxy, namespace, monkeypatch):
     pauses = []
-    monkeypatch.setattr(Throttle, "pause", lambda throttle, seconds: pauses.append(seconds))
+    monkeypatch.setattr(transport, "time", SimpleNamespace(monotonic=time.monotonic, sleep=pauses.append))
     proxy.on(is_create, refusal(429, Retry_After="3"))
     assert "(429)" in run(Mirror, definition=mirrors(namespace, 1), fails=True)["msg"]
     assert pauses == [3] * 9
@@ -104,3 +108,11 @@ def test_subjects_fill_the_places_that_the_throttle_offers_up_to_the_option(
     monkeypatch.setattr(Throttle, "useful_threads", lambda throttle: 30)
     run(Meeting, definition=mirrors(namespace, 60), concurrency=concurrency)
     assert len(threads) == most
+
+
+def test_databases_get_no_more_connections_than_ten_whatever_the_api_server_takes(cluster, proxy, monkeypatch):
+    monkeypatch.setattr(Throttle, "useful_threads", lambda throttle: 30)
+    with open_cluster(ParameterOptions(host=proxy.url, api_key=cluster.token), check_mode=False) as opened:
+        together = threading.Barrier(10, timeout=60)
+        threads = opened.workers.map(lambda item: (together.wait(), threading.current_thread())[1], range(60))
+    assert len(set(threads)) == 10

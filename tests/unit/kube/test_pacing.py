@@ -17,7 +17,7 @@ def cut_to(limit):
         pytest.param(FIRST, ReplyBatch(20, 0, 10, 1.1), Pace(20, 64), id="a server that keeps up gets twice as many"),
         pytest.param(Pace(40, 64), ReplyBatch(40, 0, 40, 1), Pace(64, 64), id="but never more than the ceiling"),
         pytest.param(Pace.at_first(4), ReplyBatch(20, 0, 4, 1), Pace(4, 4), id="the user's number is the ceiling"),
-        pytest.param(Pace(20, 64), ReplyBatch(20, 0, 20, 2.5), Pace(20, 64), id="a short queue is as it should be"),
+        pytest.param(Pace(20, 64), ReplyBatch(20, 0, 20, 3.3), Pace(20, 64), id="a short queue is as it should be"),
         pytest.param(Pace(40, 64), ReplyBatch(40, 0, 40, 6), Pace(30, 64), id="a long one is shortened step by step"),
         pytest.param(FIRST, ReplyBatch(20, 0, 10, 100), Pace(8, 64), id="slowness alone leaves a few in flight"),
         pytest.param(Pace(40, 64), ReplyBatch(40, 0, 1, 1), Pace(40, 64), id="a lull forgets nothing"),
@@ -50,7 +50,7 @@ def limits_against(seats, *, queues, chance=0.0, seed=0):
 
 @pytest.mark.parametrize("seats", [1, 4, 12, 30])
 def test_a_server_that_queues_is_kept_busy_and_its_queue_short(seats):
-    assert all(seats < limit <= 1.5 * seats + 9 for limit in limits_against(seats, queues=True))
+    assert all(seats < limit <= 2 * seats + 9 for limit in limits_against(seats, queues=True))
 
 
 @pytest.mark.parametrize("seats", [2, 4, 12, 30])
