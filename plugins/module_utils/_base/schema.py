@@ -30,6 +30,7 @@ _EXPECTED = {
     dict: "a mapping",
     int | str: "a whole number or text",
 }
+_PLAIN = (str, int, bool)
 _NEEDS_NO_QUOTES = re.compile(r"-?[0-9.]+|true|false", re.IGNORECASE)
 _MOST_FAULTS_SHOWN = 10
 _STEPS_PER_LISTED_TEXT = 20
@@ -85,6 +86,7 @@ class Field:
     option: Option
 
 
+@functools.lru_cache(maxsize=256)
 def camel_case(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(word.capitalize() for word in rest)
@@ -181,7 +183,7 @@ class _Parser:
         self.faults.append(f"{path}: {message}" if path else message)
 
     def value(self, wire: Any, value: Any, path: str) -> Any:
-        if wire is Any:
+        if wire is Any or (type(value) is wire and wire in _PLAIN):
             return value
         origin, arguments, is_model, expected = _shape(wire)
         if origin is Literal:
@@ -203,11 +205,10 @@ class _Parser:
         known, faults_before = _fields_by_key(model, self.camel), len(self.faults)
         for key in sorted(data.keys() - known.keys(), key=str) if self.strict else ():
             self.fault(_join(path, key), "unknown field." + (suggestion(str(key), known) or " Remove it."))
-        values = {
-            field.name: self.field(field, data.get(key), _join(path, key))
-            for key, field in known.items()
-            if field.option.required or data.get(key) is not None
-        }
+        values = {}
+        for key, field in known.items():
+            if (given := data.get(key)) is not None or field.option.required:
+                values[field.name] = self.field(field, given, _join(path, key))
         if len(self.faults) > faults_before:
             return None
         try:

@@ -50,7 +50,7 @@ def time_or_none(text: object) -> datetime | None:
 
 
 def format_time(instant: datetime) -> str:
-    return instant.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return instant.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def parse_duration(value: object) -> timedelta:

@@ -6,13 +6,14 @@ import zlib
 from typing import Any
 
 _LARGEST_UNPACKED = 64 << 20
+_COMPACT = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, zlib.error)
 """What reading a blob, and building values from it, can raise."""
 
 
 def compact_json(value: Any) -> str:
     """Serialise so that equal values give equal text."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def pack(value: Any) -> str:

@@ -18,6 +18,7 @@ from .._formats.packing import DAMAGE, compact_json, pack, unpack
 from .objects import Object, dig, title_of
 
 T = TypeVar("T")
+_LONGEST_REMEMBERED = 4096
 ALWAYS_WRITTEN = {"always_written": True}
 """The metadata of a field that is stored even while it has its default."""
 
@@ -50,7 +51,7 @@ def in_secret(key: str) -> Place:
     return Place(f"The key {key}", ("data", key), unpack, pack, is_secret=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stored(Generic[T]):
     """The declaration of one piece of state."""
 
@@ -64,6 +65,8 @@ class Stored(Generic[T]):
     """Format 1 has no key ``format``."""
     damage_counts_as_absent: bool = False
     """For state that can be done without. A newer format is refused all the same."""
+    is_read_often: bool = False
+    """For an annotation that one decision asks for many times. Equal texts then give one shared value."""
     reason: str = "UnreadableRecord"
     remedy: str = "remove it to start afresh"
     """What a person can do about unreadable state, worded to follow "or"."""
@@ -73,13 +76,11 @@ class Stored(Generic[T]):
         written = dig(holder, *self.place.path)
         if written is None:
             return None
+        remembers = self.is_read_often and type(written) is str and len(written) <= _LONGEST_REMEMBERED
         try:
-            document = self.place.decode(written)
-            number = int(document.get("format", 1 if self.first_format_is_unmarked else 0))
-            if number <= self.format:
-                for older in range(number, self.format):
-                    document = self.migrations[older](document)
-                return schema.parse(self.model, document, camel=True, strict=False)
+            number, state = _remembered(self, written) if remembers else self._parse(written)
+            if state is not None:
+                return state
         except (Invalid, OverflowError, *DAMAGE) as error:
             if self.damage_counts_as_absent:
                 return None
@@ -90,6 +91,16 @@ class Stored(Generic[T]):
             f"has format {shown(number)}, from a later release; this one reads {self.format}. Upgrade kubeloop.core",
             NewerFormat,
         )
+
+    def _parse(self, written: Any) -> tuple[int, T | None]:
+        """Return the format, and the state unless that format is too new."""
+        document = self.place.decode(written)
+        number = int(document.get("format", 1 if self.first_format_is_unmarked else 0))
+        if number > self.format:
+            return number, None
+        for older in range(number, self.format):
+            document = self.migrations[older](document)
+        return number, schema.parse(self.model, document, camel=True, strict=False)
 
     def encode(self, state: T) -> Any:
         """Return the value that the place holds for this state."""
@@ -118,18 +129,24 @@ class Stored(Generic[T]):
         return refusal(f"{self.place.title}{where} {what}, or {self.remedy}.", reason=self.reason)
 
 
+_remembered: Callable[[Stored[Any], str], tuple[int, Any]] = functools.lru_cache(maxsize=256)(Stored._parse)
+
+
 def as_json(value: Any) -> Any:
     """Turn state into JSON values: the reverse of ``schema.parse``. Fields that have their default are left out."""
     model: type = type(value)
     if model in (str, int):  # most values, and far cheaper to ask
         return value
-    if dataclasses.is_dataclass(value):
-        found = ((field, getattr(value, field.name), omitted) for field, omitted in _omitted_values(model))
-        return {field.camel: _field_as_json(field, each) for field, each, omitted in found if each != omitted}
     if isinstance(value, dict):
         return {key: as_json(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [as_json(each) for each in value]
+    if dataclasses.is_dataclass(value):
+        return {
+            field.camel: _field_as_json(field, each)
+            for field, omitted in _omitted_values(model)
+            if (each := getattr(value, field.name)) != omitted
+        }
     return value.value if isinstance(value, Enum) else value
 
 
