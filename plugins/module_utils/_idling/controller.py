@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from .._kube.objects import is_terminating, name_of
+from .._kube.objects import NAMESPACE, is_terminating, name_of
+from .._kube.snapshot import NARROW_READS
 from .._loop.attempt import Attempt
 from .._loop.controller import Controller
 from .._loop.kinds import ManagedKind
@@ -18,7 +19,7 @@ from .metering import TrafficMeter
 from .observe import read_namespaces, read_policy, read_rivals
 from .observed import IdlePolicy, PolicyAssignment
 from .report import PolicyReporter, task_totals
-from .spec import IDLE_POLICY, IdleOptions, IdleSpec
+from .spec import IDLE_POLICY, SLEEPING_KINDS, IdleOptions, IdleSpec
 
 
 class IdleNamespace(Controller[IdleSpec, IdleOptions]):
@@ -40,14 +41,16 @@ class IdleNamespace(Controller[IdleSpec, IdleOptions]):
         policies = [read_policy(subject) for subject in subjects]
         assignments = self._assign(policies)
         namespaces = [Subject.standing_for(each.namespace, each, each.reach) for each in assignments if each.is_ours]
-        meter = TrafficMeter(self.task)
+        namespaces, meter = self.in_shard(namespaces), TrafficMeter(self.task)
+        if len(namespaces) > NARROW_READS:
+            self.task.cluster.read_ahead(SLEEPING_KINDS)
 
         def reconcile(attempt: Attempt[PolicyAssignment]) -> Outcome:
             from .steps import reconcile_namespace
 
             return reconcile_namespace(attempt, meter)
 
-        reports = Runner(self.task, reconcile).run(self.in_shard(namespaces))
+        reports = Runner(self.task, reconcile).run(namespaces)
         if any(report.fatal for report in reports):
             return reports
         self._warn_of_idle_filters(policies, reports)
@@ -63,6 +66,8 @@ class IdleNamespace(Controller[IdleSpec, IdleOptions]):
     def _assign(self, policies: list[IdlePolicy]) -> list[PolicyAssignment]:
         for warning in check_policies(policies, self.options):
             self.task.warn(warning)
+        if policies:
+            self.task.cluster.discover_ahead([NAMESPACE, *SLEEPING_KINDS])
         namespaces = read_namespaces(self.task, namespaces_to_read(policies, self.options))
         names = [name_of(namespace) for namespace, problem in namespaces]
         rivals, hidden = read_rivals(self.task, {(policy.namespace, policy.name) for policy in policies}, names)

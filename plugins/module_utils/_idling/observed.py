@@ -228,6 +228,8 @@ class ObservedNamespace:
         return self.answers[question]
 
     def noting(self, **changes: Any) -> ObservedNamespace:
+        if all(getattr(self.note, name) == value for name, value in changes.items()):
+            return self  # as in every quiet pass, where copying would be much of the cost
         return replace(self, note=replace(self.note, **changes))
 
     def kept_awake_until(self, instant: datetime) -> ObservedNamespace:

@@ -35,7 +35,7 @@ def sharing_hook(ingress: Object) -> Object | None:
 
 
 def needs_share(workload: Object) -> bool:
-    return is_idled(workload) and ARGO_CD in deployers(workload)
+    return ARGO_CD in deployers(workload) and is_idled(workload)
 
 
 def _ours(obj: Object, paths: Collection[Path]) -> set[Member]:

@@ -135,7 +135,7 @@ class NamespaceNote:
         return replace(self, awaited=frozenset() if awaits_all or len(awaited) > _MOST_AWAITED else awaited)
 
 
-NAMESPACE_NOTE = Stored(NamespaceNote, in_annotation(NOTE_ANNOTATION), damage_counts_as_absent=True)
+NAMESPACE_NOTE = Stored(NamespaceNote, in_annotation(NOTE_ANNOTATION), damage_counts_as_absent=True, is_read_often=True)
 
 
 def true_labels(obj: Object, *names: str) -> dict[str, str]:

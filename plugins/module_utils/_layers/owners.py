@@ -62,7 +62,7 @@ class _Note:
     due: StoredPaths = ()
 
 
-_NOTE = Stored(_Note, in_annotation(OWNERS_ANNOTATION), damage_counts_as_absent=True)
+_NOTE = Stored(_Note, in_annotation(OWNERS_ANNOTATION), damage_counts_as_absent=True, is_read_often=True)
 
 
 def owners_of(obj: Object, paths: Collection[Path], on_loan: Collection[Path] = ()) -> FormerOwners:

@@ -72,7 +72,7 @@ class _Stack:
     """Old values that lie under a change which a release without layers made, and which is therefore not listed."""
 
 
-_STACK = Stored(_Stack, in_annotation(LAYERS_ANNOTATION), damage_counts_as_absent=True)
+_STACK = Stored(_Stack, in_annotation(LAYERS_ANNOTATION), damage_counts_as_absent=True, is_read_often=True)
 
 
 class Buried(Problem):

@@ -39,7 +39,11 @@ class SleepNote:
 
 
 SLEEP_NOTE = Stored(
-    SleepNote, in_annotation(SLEEP_ANNOTATION), damage_counts_as_absent=True, remedy="wake it and remove the annotation"
+    SleepNote,
+    in_annotation(SLEEP_ANNOTATION),
+    damage_counts_as_absent=True,
+    is_read_often=True,
+    remedy="wake it and remove the annotation",
 )
 
 
