@@ -5,6 +5,7 @@ from ..._kube.names import PAUSE_ANNOTATION, shortened
 from ..._kube.objects import NAMESPACE, Kind, Object, dig, namespace_of, uid_of
 from ..._kube.selectors import Requirement, Selector
 from ..._loop.attempt import Attempt
+from ..._workloads.kinds import HPA
 from ..._workloads.lookups import Managers, autoscalers, pods_of
 from ..advice import Address, AdviceTarget, ByTarget, NamespaceScope, Recommendations, target_of
 from ..spec import AnalyticsSpec, matches_any
@@ -26,6 +27,7 @@ def list_workloads(
     attempt: Attempt[AnalyticsSpec], spec: AnalyticsSpec, kinds: list[Kind], namespace_selector: Selector | None
 ) -> tuple[dict[str, list[Object]], NamespaceScope]:
     """List every workload of these kinds, by namespace. A kind that the spec does not name need not be served."""
+    attempt.task.cluster.discover_ahead([*kinds, HPA, NAMESPACE])
     kinds = [kind for kind in kinds if spec.resource_selectors is not None or attempt.kube.serves(kind)]
     found = attempt.namespaces(spec.namespaces, namespace_selector)
     namespaces = [name for name in found if not matches_any(name, spec.exclude_namespaces)]
