@@ -59,7 +59,7 @@ def websocket_library(attempt: str) -> Iterator[Any]:
 
 
 def open_websocket(library: Any, connection: Connection, path: str) -> Any:
-    headers = [f"{name}: {value.encode('latin-1').decode()}" for name, value in connection.headers().iteritems()]
+    headers = [f"{name}: {value.encode('latin-1').decode()}" for name, value in connection.headers().items()]
     return library.create_connection(
         "ws" + connection.host.removeprefix("http") + path,
         socket=connection.open_socket(),
