@@ -9,7 +9,12 @@ action_groups:
     - idle_namespace
     - object_set
     - parameter_sync
+    - pass_receipt
     - patch_apply
     - reconcile_loop
+    - release_info
+    - release_rollouts
+    - release_sweep
     - resize_trial
     - rightsize_info
+    - status_info

@@ -23,12 +23,14 @@ PACKAGES = {
     "helm4": ["kubernetes-helm 4.*"],
     "kustomize": ["kustomize"],
     "traefik": ["traefik 3.*"],
+    "java": ["openjdk 17.*"],
     "python": ["python 3.13.*"],
 }
 # What conda-forge does not have. Debian keeps one version in a suite, so none is named.
 DEBIAN_PACKAGES = {
     "prometheus3": ["prometheus"],
     "victoriametrics": ["victoria-metrics"],
+    "monitoring": ["prometheus-pushgateway", "prometheus-node-exporter", "promtool"],
     "mariadb11": [
         "mariadb-server-core",
         *("libaio1t64", "libcap2", "libcrypt1", "libgcc-s1", "libnuma1", "libpcre2-8-0", "libssl3t64"),

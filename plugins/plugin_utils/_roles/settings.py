@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from ...module_utils._base.errors import Invalid, shown, suggestion
+from ...module_utils._base.times import parse_duration
 from ...module_utils._kube.names import check_namespaces
+from ...module_utils._status.spec import ApiGroup
 from .spelling import meant_by
 
 _OF_THE_PLAYBOOKS = ("kubeloop_connection", "kubeloop_hosts")
 # Where Ansible puts the words of -e that follow a space and have no equals sign.
 _LOOSE_WORDS = "_raw_params"
 _NARROWING = ("reconcile_namespaces", "reconcile_name", "reconcile_src")
+_SINKS = ("reconcile_metrics", "reconcile_heartbeat_url", "reconcile_webhook_url")
 _FOR_FRESH_ADVICE = (
     *("rightsize_namespaces", "rightsize_namespace_selectors", "rightsize_max_step", "rightsize_checkout"),
     *("rightsize_exclude_namespaces", "rightsize_exclude_workloads", "rightsize_exclude_containers"),
@@ -48,7 +51,7 @@ class RoleSettings:
 
     def faults(self) -> list[str]:
         own = {"install": self._of_install, "reconcile": self._of_reconcile, "rightsize": self._of_rightsize}
-        own["tune"] = self._of_tune
+        own |= {"status": self._of_status, "tune": self._of_tune}
         return [*self._misspelt(), *self._cut_short(), *self._unclear_switches(), *own[self.role]()]
 
     def warnings(self) -> list[str]:
@@ -118,6 +121,7 @@ class RoleSettings:
 
     def _of_reconcile(self) -> Iterator[str]:
         yield from self._namespaces("reconcile_namespaces")
+        yield from self._sinks()
         yield from self._controllers("reconcile_controllers")
         yield from self._modules("reconcile_controllers", as_list(self.value_of("reconcile_controllers")))
         yield from self._modules("reconcile_module_options", list(self.value_of("reconcile_module_options") or ()))
@@ -127,10 +131,33 @@ class RoleSettings:
             for name in self._typed_blank(*_NARROWING):
                 yield f"{name} is blank, which would reconcile the whole cluster. Give it a value, or leave it out."
 
+    def _sinks(self) -> Iterator[str]:
+        if any(map(self.value_of, _SINKS)):
+            from .._sinks.settings import sink_settings
+
+            try:
+                sink_settings(self.value_of)
+            except Invalid as error:
+                yield error.message
+
     def _of_rightsize(self) -> Iterator[str]:
         yield from self._namespaces("rightsize_namespaces")
         if self._typed_blank("rightsize_plan") and _is_on(self.value_of("rightsize_apply")):
             yield "rightsize_plan is blank, so advice that nobody has seen would be applied. Name it, or leave it out."
+
+    def _of_status(self) -> Iterator[str]:
+        yield from self._namespaces("status_namespaces")
+        yield from self._namespaces("status_admin_namespace")
+        for name in self._typed_blank("status_namespaces"):
+            yield f"{name} is blank, which would read the whole cluster. Give it a value, or leave it out."
+        for group in as_list(self.value_of("status_exclude_groups")):
+            if group not in (groups := get_args(ApiGroup)):
+                remedy = suggestion(group, groups) or f" Use {', '.join(groups)}."
+                yield f"status_exclude_groups: no kind of {shown(group)} is reconciled.{remedy}"
+        try:
+            parse_duration(self.value_of("status_late_after") or 0)
+        except Invalid as error:
+            yield f"status_late_after: {error.message}"
 
     def _of_tune(self) -> Iterator[str]:
         if not self.value_of("tune_src"):
@@ -138,7 +165,10 @@ class RoleSettings:
 
     def _of_install(self) -> Iterator[str]:
         yield from self._namespaces("install_namespace")
-        if self.value_of("install_state") == "absent":
+        is_absent, releases = self.value_of("install_state") == "absent", _is_on(self.value_of("install_release"))
+        if releases and not is_absent:
+            yield "install_release: it needs install_state=absent, since a runner would undo it. Set both, or neither."
+        if is_absent and not releases:
             return
         named = self.value_of("install_namespaces")
         if self._typed_blank("install_namespaces") or (named != "" and not any(as_list(named))):
@@ -153,3 +183,9 @@ class RoleSettings:
         runner = RoleSettings("reconcile", self.options_of, passed, passed.get, typed=passed)
         for fault in runner.faults():
             yield f"install_reconcile_vars: {fault}"
+        for name in _SINKS if self.value_of("install_runner") == "awx" else ():
+            if passed.get(name) and (name != "reconcile_metrics" or "@" in str(passed[name])):
+                yield (
+                    f"install_reconcile_vars: {name} is a secret, and AWX shows a template's variables to all who may "
+                    "read it. Inject it with a credential instead."
+                )
