@@ -5,10 +5,11 @@ from collections import Counter
 from itertools import zip_longest
 from typing import Any
 
-from .objects import Kind, Object
+from .objects import Kind, Object, dig
 
 # Sharing parts takes as long as decoding them, which is worth it only where memory may run short.
 _OBJECTS_KEPT_APART = 1500
+_NAMES_REMEMBERED = 200
 
 
 class Compactor:
@@ -16,12 +17,20 @@ class Compactor:
 
     def __init__(self) -> None:
         self._counts: Counter[Kind] = Counter()
-        self._latest: dict[Kind, Object] = {}
+        self._latest: dict[tuple[Kind, str], Object] = {}
 
     def compact(self, kind: Kind, obj: Object, earlier_version: Object | None = None) -> Object:
         self._counts[kind] += earlier_version is None
-        if self._counts[kind] > _OBJECTS_KEPT_APART:
-            self._latest[kind] = obj = with_parts_of(earlier_version or self._latest.get(kind), obj, kind)
+        if self._counts[kind] <= _OBJECTS_KEPT_APART:
+            return obj
+        if earlier_version:
+            return with_parts_of(earlier_version, obj, kind)
+        # Environments are copies of one another, so a namesake has more in common than a neighbour.
+        namesake, neighbour = (kind, dig(obj, "metadata", "name")), (kind, "")
+        obj = with_parts_of(self._latest.get(namesake) or self._latest.get(neighbour), obj, kind)
+        if len(self._latest) > _NAMES_REMEMBERED:
+            self._latest.clear()
+        self._latest[namesake] = self._latest[neighbour] = obj
         return obj
 
 

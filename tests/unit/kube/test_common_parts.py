@@ -59,3 +59,10 @@ def test_only_a_kind_with_many_objects_is_compacted():
     compactor = Compactor()
     specs = [compactor.compact(POD, holding({"a": "b"}))["spec"] for _count in range(2000)]
     assert (specs[0] is specs[1], specs[-2] is specs[-1]) == (False, True)
+
+
+def test_an_object_shares_with_its_namesake_in_another_namespace():
+    compactor = Compactor()
+    objects = (holding({"app": name}) | {"metadata": {"name": name}} for name in ["web", "worker"] * 1000)
+    specs = [compactor.compact(POD, each)["spec"] for each in objects]
+    assert specs[-1] is specs[-3]
