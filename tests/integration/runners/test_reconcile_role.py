@@ -33,6 +33,16 @@ def test_a_duration_keeps_firing_slots(ansible, cluster, namespace):
     assert output.count("TASK [") == 4, "further passes are no further tasks"
 
 
+def test_a_line_reaches_a_pipe_while_the_loop_still_runs(ansible, cluster, namespace):
+    cluster.create(ours("CronAnything", "now", namespace, {"schedule": "@yearly", "template": MARKER, "runNow": "1"}))
+    settings = f"reconcile_namespaces={namespace} reconcile_controllers=cron_anything reconcile_until=1h"
+    with ansible.start("ansible-playbook", "kubeloop.core.reconcile", "-e", settings, PYTHONUNBUFFERED="") as run:
+        try:
+            assert any(line.startswith("done: CronAnything") for line in run.stdout)
+        finally:
+            run.kill()
+
+
 def test_an_empty_pass_says_one_line_and_keeps_every_result(ansible, namespace):
     role = {"ansible.builtin.include_role": {"name": "kubeloop.core.reconcile"}}
     facts = [
