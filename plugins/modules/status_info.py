@@ -12,7 +12,7 @@ description:
   - Reads our objects, the upstream objects that we have reconciled, records and Namespaces, and says how each stands
     and whether the loop is alive. The role C(kubeloop.core.status) shows the result as a table and as a page.
   - It sends no write and no dry run, and reads no Secret. The built-in role C(view) is enough.
-  - What it may not read, or what has no CRD, is unknown. The task fails only if the cluster does not answer.
+  - What it may not read is unknown. It needs no CRDs. The task fails only if the cluster does not answer.
 author:
   - kubeloop maintainers (!UNKNOWN)
 attributes:
@@ -37,12 +37,11 @@ options:
     elements: str
   exclude_groups:
     description:
-      - API groups whose objects are not looked at, and so cannot be unknown. Name V(kubeloop.io) if you
-        use no CRDs, or a project whose objects its own controller reconciles.
+      - Other projects' API groups that are not looked at. Name one that you may not read, and whose objects
+        its own controller reconciles.
     type: list
     elements: str
     choices:
-      - kubeloop.io
       - analysis.crane.io
       - kube-green.com
       - optimize.stormforge.io

@@ -7,11 +7,10 @@ from typing import Literal, NamedTuple
 from .._base.errors import Problem, Scope
 from .._kube.cluster import Cluster
 from .._kube.errors import Forbidden, UnknownKind
-from .._kube.names import GROUP
 from .._kube.objects import NAMESPACE, Kind, Object, is_terminating, name_of
 from .standing import StatusPart
 
-BlindCause = Literal["forbidden", "not_installed", "no_namespace", "error"]
+BlindCause = Literal["forbidden", "no_namespace", "error"]
 
 
 class BlindSpot(NamedTuple):
@@ -75,8 +74,7 @@ class Lookout:
         try:
             return [] if kind.group in self._excluded else read()
         except UnknownKind:
-            if kind.group == GROUP:  # another project's kind is only looked for
-                self.blind_spots.add(BlindSpot(part, "not_installed", kind.qualified))
+            pass  # without its CRD, no such object can exist
         except Forbidden:
             self.blind_spots.add(BlindSpot(part, "forbidden", kind.qualified, place or ""))
         except Problem as problem:

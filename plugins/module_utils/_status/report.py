@@ -6,7 +6,6 @@ from datetime import datetime
 
 from .._base.errors import listing
 from .._base.times import format_time
-from .._kube.names import GROUP
 from .._kube.objects import Object
 from .._overview.lookout import BlindSpot
 from .._overview.standing import Health, StatusLine, StatusPart
@@ -102,7 +101,6 @@ def _unknown(blind_spots: Collection[BlindSpot]) -> Iterator[Object]:
             "forbidden": f"You may not read {kinds} in {places}. Ask for get and list there, as the role view has."
             if places
             else f"You may not list {kinds} across the cluster. Name your namespaces, or ask for that right.",
-            "not_installed": f"The cluster lacks CRDs of {GROUP}. Install them or, if you use none, exclude the group.",
             "no_namespace": f"No namespace is named {places}. Check the name.",
             "error": error,
         }

@@ -8,7 +8,6 @@ from .._kube.names import NamespaceName, NamespaceNames
 from .._loop.options import TaskOptions
 
 ApiGroup = Literal[
-    "kubeloop.io",
     "analysis.crane.io",
     "kube-green.com",
     "optimize.stormforge.io",
@@ -21,8 +20,8 @@ ApiGroup = Literal[
 class StatusScope:
     namespaces: NamespaceNames | None = option("Look only at these namespaces. Without it, at the whole cluster.")
     exclude_groups: list[ApiGroup] | None = option(
-        "API groups whose objects are not looked at, and so cannot be unknown. Name V(kubeloop.io) if you use no "
-        "CRDs, or a project whose objects its own controller reconciles."
+        "Other projects' API groups that are not looked at. Name one that you may not read, and whose objects its own "
+        "controller reconciles."
     )
     late_after: Duration = option(
         "How long work may be due before it counts as overdue. Make it longer than the gap between passes.",

@@ -153,7 +153,7 @@ class RoleSettings:
         for group in as_list(self.value_of("status_exclude_groups")):
             if group not in (groups := get_args(ApiGroup)):
                 remedy = suggestion(group, groups) or f" Use {', '.join(groups)}."
-                yield f"status_exclude_groups: no kind of {shown(group)} is reconciled.{remedy}"
+                yield f"status_exclude_groups: {shown(group)} is not among the other projects' groups.{remedy}"
         try:
             parse_duration(self.value_of("status_late_after") or 0)
         except Invalid as error:

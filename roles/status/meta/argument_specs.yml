@@ -22,7 +22,7 @@ argument_specs:
         type: raw
         default: 15m
       status_exclude_groups:
-        description: API groups whose objects are not looked at. Name V(kubeloop.io) if you use no CRDs.
+        description: Other projects' API groups, such as V(kube-green.com), whose objects are not looked at.
         type: list
         elements: str
         default: []

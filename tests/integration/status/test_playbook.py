@@ -43,11 +43,10 @@ def test_a_viewer_sees_records_then_an_installation_then_a_fleet(tmp_path):
         def report(*place):
             return json.loads(tmp_path.joinpath("status-report", *place, "status.json").read_text())
 
-        (whole,), (without_crds,) = commands_in(HOW_TO, "Ask"), commands_in(HOW_TO, "Without CRDs")
+        (whole,) = commands_in(HOW_TO, "Ask")
         run("cron_anything", name="backup", namespace="shop", **HOURLY)
-        assert "NOT PROVED TO BE WELL: 1 well." in viewer.command(*whole)
-        assert [each["cause"] for each in report()["unknown"]] == ["not_installed"]
-        assert "ALL IS WELL: 1 well. The loop is alive." in viewer.command(*without_crds)
+        assert "ALL IS WELL: 1 well. The loop is alive." in viewer.command(*whole)
+        assert report()["unknown"] == []
 
         leap_day = {
             "install_runner": "cronjob",

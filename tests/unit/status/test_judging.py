@@ -163,5 +163,5 @@ def test_the_reasons_for_waiting_are_those_of_the_manual():
     assert set(re.findall(r"`(\w+)`", " ".join(rows))) - {"Forbidden"} == WAITS
 
 
-def test_every_group_that_is_read_can_be_excluded():
-    assert {managed.kind.group for managed in StatusInfo.kinds} == set(get_args(ApiGroup))
+def test_every_other_projects_group_can_be_excluded():
+    assert {managed.kind.group for managed in StatusInfo.kinds if not managed.is_ours} == set(get_args(ApiGroup))

@@ -103,7 +103,7 @@ def test_figures(number, said):
         ({"status_namespaces": ""}, "status_namespaces is blank"),
         ({"status_namespaces": []}, "status_namespaces: the list is empty"),
         ({"status_namespaces": "shop,"}, "status_namespaces: '' is not a legal namespace"),
-        ({"status_exclude_groups": "kubeloop"}, "Did you mean kubeloop.io?"),
+        ({"status_exclude_groups": "kube-green"}, "Did you mean kube-green.com?"),
         ({"status_late_after": "soon"}, "status_late_after: 'soon' is not a duration"),
     ],
 )
