@@ -37,9 +37,12 @@ class Lookout:
         self.namespaces = {name_of(each): each for each in self._namespaces()}
 
     def select(
-        self, part: StatusPart, kind: Kind, namespaces: Iterable[str] | None = None, *, having: str = ""
+        self, part: StatusPart | None, kind: Kind, namespaces: Iterable[str] | None = None, *, having: str = ""
     ) -> list[Object]:
-        """List a kind in these namespaces, or in the whole scope. What is being deleted is left out."""
+        """List a kind in these namespaces, or in the whole scope. What is being deleted is left out.
+
+        Without a ``part``, the report is whole without the list, so a failure leaves no blind spot.
+        """
 
         def listed(namespace: str | None) -> list[Object]:
             return self._tried(part, kind, namespace, lambda: self._kube.select(kind, namespace, having=having))
@@ -70,15 +73,18 @@ class Lookout:
 
         return [obj for found in self.workers.map(tried, self.scope) for obj in found]
 
-    def _tried(self, part: StatusPart, kind: Kind, place: str | None, read: Callable[[], list[Object]]) -> list[Object]:
+    def _tried(
+        self, part: StatusPart | None, kind: Kind, place: str | None, read: Callable[[], list[Object]]
+    ) -> list[Object]:
         try:
             return [] if kind.group in self._excluded else read()
         except UnknownKind:
             pass  # without its CRD, no such object can exist
-        except Forbidden:
-            self.blind_spots.add(BlindSpot(part, "forbidden", kind.qualified, place or ""))
         except Problem as problem:
-            if problem.scope == Scope.TASK:
+            if problem.scope == Scope.TASK and not isinstance(problem, Forbidden):
                 raise
-            self.blind_spots.add(BlindSpot(part, "error", problem.message))
+            if part and isinstance(problem, Forbidden):
+                self.blind_spots.add(BlindSpot(part, "forbidden", kind.qualified, place or ""))
+            elif part:
+                self.blind_spots.add(BlindSpot(part, "error", problem.message))
         return []

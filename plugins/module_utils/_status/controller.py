@@ -14,6 +14,7 @@ from .._loop.outcomes import Outcome, done
 from .._loop.subjects import SubjectReport
 from .._overview.lookout import Lookout
 from .._overview.standing import StatusPart
+from .._receipts.state import RECEIPT_KIND, TICKET_LABEL
 from .decide import loop
 from .decide.subjects import with_expired_claims, with_lateness
 from .observe import VIEWS, claimed_workloads, status_lines
@@ -56,3 +57,8 @@ def _from_the_runner(lookout: Lookout, late_after: timedelta) -> Iterator[loop.L
         yield loop.from_cron_job(job, lookout.now, late_after)
     if operator := lookout.find(StatusPart.LOOP, _OPERATOR, lookout.admin_namespace, _RUNNER):
         yield loop.from_operator(operator)
+    # Never across the cluster, where the server would read every Event to find ours.
+    homes = sorted({lookout.admin_namespace, *(lookout.scope or ())})
+    yield from loop.from_receipts(
+        lookout.select(None, RECEIPT_KIND, homes, having=TICKET_LABEL), lookout.now, late_after
+    )

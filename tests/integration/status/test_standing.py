@@ -60,6 +60,15 @@ def test_a_subject_that_fails_in_each_pass_does_not_blame_the_loop(run, look, cl
     assert "ConfigMap" in found.line("schedules")["message"]
 
 
+@pytest.mark.parametrize("home", ["admin", "namespace"])
+def test_a_receipt_proves_a_quiet_pass_and_needs_no_right(run, look, proxy, request, home):
+    run("pass_receipt", ticket="abc", receipt_namespace=request.getfixturevalue(home))
+    assert (look()["verdict"], look(20)["loop"]["state"]) == ("well", "stalled")
+    proxy.on(lambda request: request.path.endswith("/events"), refusal(403))
+    refused = look()
+    assert (refused["loop"], refused["unknown"]) == ({"state": "unknown", "evidence": []}, [])
+
+
 def test_records_and_one_that_is_damaged(run, look, cluster, namespace):
     for name in ("good", "spoilt"):
         run("cron_anything", name=name, namespace=namespace, **HOURLY)

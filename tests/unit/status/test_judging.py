@@ -19,11 +19,13 @@ from ansible_collections.kubeloop.core.plugins.module_utils._overview.verdicts i
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters import overview as parameters
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters.polardbx.spec import PARAMETER
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters.spec import PARAMETER_SET
+from ansible_collections.kubeloop.core.plugins.module_utils._receipts.state import PassEnding, receipt_for
 from ansible_collections.kubeloop.core.plugins.module_utils._status.controller import StatusInfo
 from ansible_collections.kubeloop.core.plugins.module_utils._status.decide.loop import (
     LoopEvidence,
     from_cron_job,
     from_operator,
+    from_receipts,
     loop_state,
 )
 from ansible_collections.kubeloop.core.plugins.module_utils._status.decide.subjects import WAITS
@@ -72,6 +74,23 @@ def test_what_the_cron_job_shows(spec, status, age, shows):
 @pytest.mark.parametrize(("status", "shows"), [({"availableReplicas": 1}, "alive"), ({"replicas": 1}, "stalled")])
 def test_what_the_operator_shows(status, shows):
     assert from_operator(manifest("apps/v1", "Deployment", "kubeloop", "ops", status=status)).shows == shows
+
+
+@pytest.mark.parametrize(
+    ("passes", "shown"),
+    [
+        pytest.param([], [], id="no event source"),
+        pytest.param([("ops", 4, False), ("ops", 9, True), ("ops", 50, False)], ["alive"], id="has recovered"),
+        pytest.param([("ops", 9, False), ("ops", 4, True)], ["degraded"], id="the last pass failed"),
+        pytest.param([("ops", 16, False)], ["stalled"], id="has stopped"),
+        pytest.param([("ops", 1, False), ("shop", 30, True)], ["alive", "stalled"], id="one of two has stopped"),
+    ],
+)
+def test_what_the_receipts_show(passes, shown):
+    receipts = [receipt_for(PassEnding("a", has_failed), namespace, NOW) for namespace, _, has_failed in passes]
+    for receipt, (_, age, _) in zip(receipts, passes, strict=True):
+        receipt["metadata"]["creationTimestamp"] = ago(age)
+    assert [each.shows for each in from_receipts(receipts, NOW, timedelta(minutes=15))] == shown
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from ..._base.errors import Invalid, listing
-from ..._base.times import format_time, parse_zone, time_or_none
+from ..._base.times import format_time, parse_time, parse_zone, time_or_none
 from ..._cron.schedules.dialect import parse_schedule
 from ..._cron.schedules.timetable import Timetable
-from ..._kube.objects import Object, dig, title, title_of
+from ..._kube.objects import Object, dig, namespace_of, title, title_of
 from ..._overview.standing import StatusLine, StatusPart
 from ..._overview.writes import last_written_by_us, written_by
+from ..._receipts.state import ending_in
 from .subjects import overdue_work
 
 LoopState = Literal["alive", "degraded", "stalled", "unknown"]
@@ -77,3 +78,17 @@ def from_operator(deployment: Object) -> LoopEvidence:
     if dig(deployment, "status", "availableReplicas"):
         return LoopEvidence("alive", f"The operator, {title_of(deployment)}, is available.")
     return LoopEvidence("stalled", f"The operator, {title_of(deployment)}, has no available pod.")
+
+
+def from_receipts(receipts: Sequence[Object], now: datetime, late_after: timedelta) -> Iterator[LoopEvidence]:
+    """An event source gets one for each pass, even a quiet one. The newest in a namespace speaks for its source."""
+    dated = [(parse_time(each["metadata"]["creationTimestamp"]), each) for each in receipts]
+    newest = {namespace_of(each): (at, each) for at, each in sorted(dated, key=lambda pair: pair[0])}
+    for namespace, (at, receipt) in sorted(newest.items()):
+        said = f"The event source's last receipt in {namespace} is of {format_time(at)}"
+        if now - at > late_after:
+            yield LoopEvidence("stalled", f"{said}. See that its rulebook runs.")
+        elif ending_in(receipt).has_failed:
+            yield LoopEvidence("degraded", f"{said}, for a pass that failed. One failed subject is enough for that.")
+        else:
+            yield LoopEvidence("alive", f"{said}.")
