@@ -52,6 +52,8 @@ class SubjectStanding:
     remedy: str = ""
     due: Sequence[DueWork] = ()
     details: Object = field(default_factory=dict)
+    is_late: bool = False
+    """Its work is overdue, which the health of one that has failed does not show."""
     is_left_alone: bool = False
     """Passes skip it, and so never note its generation."""
     claims_in: frozenset[str] = frozenset()

@@ -13,6 +13,7 @@ from .._loop.runner import unexpected
 from .standing import Health, SubjectStanding
 
 Found = TypeVar("Found")
+_DETAILS_OF_WORK_TO_COME = ("next_slot", "next_round", "until")
 
 
 def unless_unreadable(read: Callable[[], Found]) -> Found | SubjectStanding:
@@ -33,7 +34,9 @@ def paused_by(standing: SubjectStanding, objects: Iterable[Object | None], modul
     if pauser is None:
         return standing
     said, remedy = f"Paused on {title_of(pauser)}.", f"Remove the annotation {PAUSE_ANNOTATION} there."
-    paused = replace(standing, message=f"{said} {standing.message}".strip(), due=(), is_left_alone=True)
+    details = {key: None if key in _DETAILS_OF_WORK_TO_COME else value for key, value in standing.details.items()}
+    message = f"{said} {standing.message}".strip()
+    paused = replace(standing, message=message, due=(), details=details, is_left_alone=True)
     if standing.health in (Health.FAILED, Health.UNKNOWN):
         return paused
     return replace(paused, health=Health.PAUSED, reason="Paused", remedy=remedy)

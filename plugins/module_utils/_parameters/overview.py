@@ -9,7 +9,7 @@ from .polardbx.state import read_work
 from .report import taken_back
 from .state import PARAMETER_STATE, ParameterState, PendingPod
 
-_TO_RESTART = "Replace the pods in this order, unless the role's restart will."
+_TO_RESTART = "Unless restart is set to rolling, replace the pods yourself, in that order."
 
 
 def standing_of(seen: Sighting) -> SubjectStanding:

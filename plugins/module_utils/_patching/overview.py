@@ -1,12 +1,15 @@
 """How a rollout stands between passes. The spec is not read, since a patch may hold Secret data."""
 
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
 from .._experiments.spec import RETRY_ADVICE
 from .._kube.conditions import find_condition, is_true
-from .._overview.standing import Health, Sighting, SubjectStanding
+from .._overview.standing import DueWork, Health, Sighting, SubjectStanding
 from . import upstream
 from .decide.outcomes import cause, counts, sentence, tally
 from .state import RolloutStage, RolloutState, read_rollout
-from .targets import UNPROVED, TargetPhase
+from .targets import ROLLOUT_PAUSED, SOAKING, UNPROVED, TargetPhase
 
 
 def standing_of(seen: Sighting) -> SubjectStanding:
@@ -23,10 +26,21 @@ def standing_of(seen: Sighting) -> SubjectStanding:
     was_skipped = state.stage == RolloutStage.APPLIED and not find_condition(seen.status, "Ready")
     return SubjectStanding(
         *verdict,
+        due=[*_deadlines(state)] if verdict[0] == Health.WAITING and state.stage == RolloutStage.APPLYING else (),
         details={"stage": state.stage.value, "wave": state.wave, "waves": state.last_wave, "targets": counts(state)},
         is_left_alone=bool(ignored) or (was_skipped and not seen.is_record),
         claims_in=frozenset(ref.namespace for ref in (*state.having(TargetPhase.WAITING), *state.leftovers)),
     )
+
+
+def _deadlines(state: RolloutState) -> Iterator[DueWork]:
+    """A target has none while it sleeps, soaks, or rests at a planned step."""
+    for ref in state.having(TargetPhase.WAITING):
+        entry, proof = state.entries[ref], state.proofs.get(ref)
+        if proof and proof.checks and entry.since and entry.reason not in (SOAKING, ROLLOUT_PAUSED):
+            at = entry.since + max(max(check.timeout, check.delay) for check in proof.checks)
+            action = f"{'roll back' if proof.rolls_back else 'give up on'} {ref.title}, unless it is ready"
+            yield DueWork(datetime.fromtimestamp(int(at), UTC), action)
 
 
 def _verdict(state: RolloutState) -> tuple[Health, str, str, str]:

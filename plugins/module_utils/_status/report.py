@@ -44,8 +44,8 @@ def status_document(
         _OF_THE_LOOP[state],
         *(["Not everything could be read."] if blind_spots else ()),
     ]
-    coming = sorted((each for each in subjects if each["next"]), key=lambda each: each["next"]["at"])
-    coming = [each for each in coming if each["health"] != Health.OVERDUE]
+    coming = [each for each, line in zip(subjects, ordered, strict=True) if each["next"] and not line.standing.is_late]
+    coming.sort(key=lambda each: each["next"]["at"])
     sleepers = [line.standing.details for line in lines if line.part == StatusPart.SLEEP]
     return {
         "format": FORMAT,

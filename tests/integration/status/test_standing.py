@@ -49,6 +49,7 @@ def test_a_schedule_from_its_creation_to_a_loop_that_has_stopped(run, look, clus
     cluster.patch("Namespace", None, namespace, PAUSED)
     paused = look(80)
     assert (paused.standing("schedules"), paused["loop"]["state"]) == (("paused", "Paused"), "unknown")
+    assert paused.line("schedules")["details"]["next_slot"] is None
 
 
 def test_a_subject_that_fails_in_each_pass_does_not_blame_the_loop(run, look, cluster, namespace):
@@ -85,6 +86,8 @@ def test_a_backup_that_has_failed(run, look, cluster, namespace):
     run("cron_anything", **backup, run_now="first")
     eventually(lambda: run("cron_anything", **backup, run_now="first").only["reason"] == "ChildFailed")
     assert look().standing("schedules") == ("failed", "ChildFailed")
+    stopped = look(80)
+    assert (len(look()["next"]), stopped["next"], stopped.line("schedules")["health"]) == (1, [], "failed")
 
 
 @pytest.mark.slow
@@ -169,6 +172,7 @@ def test_a_namespace_that_is_to_sleep_sleeps_and_is_to_wake(run, look, cluster, 
     assert "wake it" in look(330).line("sleep")["message"]
     cluster.patch("IdlePolicy", admin, "nights", {"metadata": {"annotations": {"kubeloop.io/paused": "true"}}})
     assert look(330).standing("sleep") == ("paused", "Paused")
+    assert look(210).line("sleep")["details"]["until"] is None
 
 
 @pytest.mark.parametrize(
@@ -201,6 +205,12 @@ def test_a_rollout_that_waits_and_then_is_left(run, look, cluster, namespace, so
         source,
         {"waiting": 1},
     )
+    assert under_way["next"]["action"] == f"roll back Deployment {namespace}/web, unless it is ready"
+    assert "a pass was to roll back" in look(20).line("rollouts")["message"]
+
+    claim = json.loads(cluster.get("Deployment", namespace, "web")["metadata"]["annotations"]["kubeloop.io/claim"])
+    expired = {"kubeloop.io/claim": json.dumps(claim | {"expires": later(-3600)["now"]})}
+    cluster.patch("Deployment", namespace, "web", {"metadata": {"annotations": expired}})
     left = look(25 * 60)
     assert (left.line("rollouts")["health"], left["loop"]["state"]) == ("overdue", "stalled")
     assert f"carry on with Deployment {namespace}/web" in left.line("rollouts")["message"]

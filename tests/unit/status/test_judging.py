@@ -19,6 +19,17 @@ from ansible_collections.kubeloop.core.plugins.module_utils._overview.verdicts i
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters import overview as parameters
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters.polardbx.spec import PARAMETER
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters.spec import PARAMETER_SET
+from ansible_collections.kubeloop.core.plugins.module_utils._patching import overview as patching
+from ansible_collections.kubeloop.core.plugins.module_utils._patching.controller import PatchApply
+from ansible_collections.kubeloop.core.plugins.module_utils._patching.plan import ReadinessCheck
+from ansible_collections.kubeloop.core.plugins.module_utils._patching.state import (
+    Proof,
+    RolloutStage,
+    RolloutState,
+    TargetState,
+    put_rollout,
+)
+from ansible_collections.kubeloop.core.plugins.module_utils._patching.targets import Ref, TargetPhase
 from ansible_collections.kubeloop.core.plugins.module_utils._receipts.state import PassEnding, receipt_for
 from ansible_collections.kubeloop.core.plugins.module_utils._status.controller import StatusInfo
 from ansible_collections.kubeloop.core.plugins.module_utils._status.decide.loop import (
@@ -174,6 +185,27 @@ def test_how_a_record_stands(managed, status, health, reason):
     seen = Sighting(managed=managed, namespace="a", name="b", holder={}, status=status, is_record=True, now=NOW)
     standing = unless_unreadable(lambda: (cron if managed is CRON_ANYTHING else parameters).standing_of(seen))
     assert (standing.health, standing.reason) == (health, reason)
+
+
+@pytest.mark.parametrize(
+    ("entry", "rolls_back", "due"),
+    [
+        pytest.param({}, "all", [(ago(-3), "roll back Deployment shop/web, unless it is ready")], id="is not ready"),
+        pytest.param({}, "", [(ago(-3), "give up on Deployment shop/web, unless it is ready")], id="no rollback"),
+        pytest.param({"since": 0}, "all", [], id="sleeps"),
+        pytest.param({"reason": "Soaking"}, "all", [], id="soaks"),
+        pytest.param({"reason": "RolloutPaused"}, "all", [], id="rests at a step"),
+    ],
+)
+def test_the_deadline_of_a_rollout(entry, rolls_back, due):
+    ref, status = Ref.of(manifest("apps/v1", "Deployment", "web", "shop")), {}
+    entries = {ref: TargetState(TargetPhase.WAITING, since=int(NOW.timestamp()))._replace(**entry)}
+    proofs = {ref: Proof((ReadinessCheck(("Ready",), 180, 30),), True, rolls_back)}
+    put_rollout(status, RolloutState(stage=RolloutStage.APPLYING, entries=entries, proofs=proofs))
+    seen = Sighting(
+        managed=PatchApply.kinds[0], namespace="a", name="b", holder={}, status=status, is_record=True, now=NOW
+    )
+    assert [(format_time(each.at), each.action) for each in patching.standing_of(seen).due] == due
 
 
 def test_the_reasons_for_waiting_are_those_of_the_manual():

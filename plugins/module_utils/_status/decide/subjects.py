@@ -93,9 +93,10 @@ def overdue_work(standing: SubjectStanding, now: datetime, late_after: timedelta
 
 def with_lateness(standing: SubjectStanding, now: datetime, late_after: timedelta) -> SubjectStanding:
     if late := overdue_work(standing, now, late_after):
-        message = f"A pass was to {late.action} at {format_time(late.at)}. {standing.message}".strip()
+        message = f"At {format_time(late.at)}, a pass was to {late.action}. {standing.message}".strip()
+        standing = replace(standing, message=message, is_late=True)
         if standing.health == Health.FAILED:
-            return replace(standing, message=message)
-        return replace(standing, health=Health.OVERDUE, reason="PassOverdue", message=message, remedy=_RUN_A_PASS)
+            return standing
+        return replace(standing, health=Health.OVERDUE, reason="PassOverdue", remedy=_RUN_A_PASS)
     is_due = any(each.at <= now for each in standing.due)
     return replace(standing, health=Health.WAITING) if is_due and standing.health == Health.WELL else standing
