@@ -79,12 +79,13 @@ class Lookout:
         try:
             return [] if kind.group in self._excluded else read()
         except UnknownKind:
-            pass  # without its CRD, no such object can exist
+            return []  # without its CRD, no such object can exist
+        except Forbidden:
+            spot = part and BlindSpot(part, "forbidden", kind.qualified, place or "")
         except Problem as problem:
-            if problem.scope == Scope.TASK and not isinstance(problem, Forbidden):
+            if problem.scope == Scope.TASK:
                 raise
-            if part and isinstance(problem, Forbidden):
-                self.blind_spots.add(BlindSpot(part, "forbidden", kind.qualified, place or ""))
-            elif part:
-                self.blind_spots.add(BlindSpot(part, "error", problem.message))
+            spot = part and BlindSpot(part, "error", problem.message)
+        if spot:
+            self.blind_spots.add(spot)
         return []

@@ -63,7 +63,7 @@ def test_a_subject_that_fails_in_each_pass_does_not_blame_the_loop(run, look, cl
 
 @pytest.mark.parametrize("home", ["admin", "namespace"])
 def test_a_receipt_proves_a_quiet_pass_and_needs_no_right(run, look, proxy, request, home):
-    run("pass_receipt", ticket="abc", receipt_namespace=request.getfixturevalue(home))
+    run("pass_receipt", ticket="abc", receipt_namespace=request.getfixturevalue(home), wait_timeout=None)
     assert (look()["verdict"], look(20)["loop"]["state"]) == ("well", "stalled")
     proxy.on(lambda request: request.path.endswith("/events"), refusal(403))
     refused = look()
