@@ -25,7 +25,7 @@ SHARED = {
     "_overview": {"_base", "_kube", "_loop"},
 }
 PACKAGES = ("_analytics", "_cron", "_idling", "_parameters", "_patching", "_searching")
-ABOVE_THE_CONTROLLERS = {"_status": {*SHARED, *PACKAGES}}
+ABOVE_THE_CONTROLLERS = {"_status": {*SHARED, *PACKAGES, "_receipts"}}
 THE_ADAPTER = "_loop/ansible_module.py"
 
 # What a decision may reach, however indirectly. These are lists of what is allowed, so nothing new slips through.
