@@ -7,11 +7,10 @@ from typing import Literal, NamedTuple
 from .._base.errors import Problem, Scope
 from .._kube.cluster import Cluster
 from .._kube.errors import Forbidden, UnknownKind
-from .._kube.names import GROUP
 from .._kube.objects import NAMESPACE, Kind, Object, is_terminating, name_of
 from .standing import StatusPart
 
-BlindCause = Literal["forbidden", "not_installed", "no_namespace", "error"]
+BlindCause = Literal["forbidden", "no_namespace", "error"]
 
 
 class BlindSpot(NamedTuple):
@@ -38,9 +37,12 @@ class Lookout:
         self.namespaces = {name_of(each): each for each in self._namespaces()}
 
     def select(
-        self, part: StatusPart, kind: Kind, namespaces: Iterable[str] | None = None, *, having: str = ""
+        self, part: StatusPart | None, kind: Kind, namespaces: Iterable[str] | None = None, *, having: str = ""
     ) -> list[Object]:
-        """List a kind in these namespaces, or in the whole scope. What is being deleted is left out."""
+        """List a kind in these namespaces, or in the whole scope. What is being deleted is left out.
+
+        Without a ``part``, the report is whole without the list, so a failure leaves no blind spot.
+        """
 
         def listed(namespace: str | None) -> list[Object]:
             return self._tried(part, kind, namespace, lambda: self._kube.select(kind, namespace, having=having))
@@ -71,16 +73,19 @@ class Lookout:
 
         return [obj for found in self.workers.map(tried, self.scope) for obj in found]
 
-    def _tried(self, part: StatusPart, kind: Kind, place: str | None, read: Callable[[], list[Object]]) -> list[Object]:
+    def _tried(
+        self, part: StatusPart | None, kind: Kind, place: str | None, read: Callable[[], list[Object]]
+    ) -> list[Object]:
         try:
             return [] if kind.group in self._excluded else read()
         except UnknownKind:
-            if kind.group == GROUP:  # another project's kind is only looked for
-                self.blind_spots.add(BlindSpot(part, "not_installed", kind.qualified))
+            return []  # without its CRD, no such object can exist
         except Forbidden:
-            self.blind_spots.add(BlindSpot(part, "forbidden", kind.qualified, place or ""))
+            spot = part and BlindSpot(part, "forbidden", kind.qualified, place or "")
         except Problem as problem:
             if problem.scope == Scope.TASK:
                 raise
-            self.blind_spots.add(BlindSpot(part, "error", problem.message))
+            spot = part and BlindSpot(part, "error", problem.message)
+        if spot:
+            self.blind_spots.add(spot)
         return []

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from .._base.errors import listing
 from .._base.times import format_time
-from .._kube.names import GROUP
 from .._kube.objects import Object
 from .._overview.lookout import BlindSpot
 from .._overview.standing import Health, StatusLine, StatusPart
@@ -45,8 +44,8 @@ def status_document(
         _OF_THE_LOOP[state],
         *(["Not everything could be read."] if blind_spots else ()),
     ]
-    coming = sorted((each for each in subjects if each["next"]), key=lambda each: each["next"]["at"])
-    coming = [each for each in coming if each["health"] != Health.OVERDUE]
+    coming = [each for each, line in zip(subjects, ordered, strict=True) if each["next"] and not line.standing.is_late]
+    coming.sort(key=lambda each: each["next"]["at"])
     sleepers = [line.standing.details for line in lines if line.part == StatusPart.SLEEP]
     return {
         "format": FORMAT,
@@ -102,7 +101,6 @@ def _unknown(blind_spots: Collection[BlindSpot]) -> Iterator[Object]:
             "forbidden": f"You may not read {kinds} in {places}. Ask for get and list there, as the role view has."
             if places
             else f"You may not list {kinds} across the cluster. Name your namespaces, or ask for that right.",
-            "not_installed": f"The cluster lacks CRDs of {GROUP}. Install them or, if you use none, exclude the group.",
             "no_namespace": f"No namespace is named {places}. Check the name.",
             "error": error,
         }

@@ -19,11 +19,24 @@ from ansible_collections.kubeloop.core.plugins.module_utils._overview.verdicts i
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters import overview as parameters
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters.polardbx.spec import PARAMETER
 from ansible_collections.kubeloop.core.plugins.module_utils._parameters.spec import PARAMETER_SET
+from ansible_collections.kubeloop.core.plugins.module_utils._patching import overview as patching
+from ansible_collections.kubeloop.core.plugins.module_utils._patching.controller import PatchApply
+from ansible_collections.kubeloop.core.plugins.module_utils._patching.plan import ReadinessCheck
+from ansible_collections.kubeloop.core.plugins.module_utils._patching.state import (
+    Proof,
+    RolloutStage,
+    RolloutState,
+    TargetState,
+    put_rollout,
+)
+from ansible_collections.kubeloop.core.plugins.module_utils._patching.targets import Ref, TargetPhase
+from ansible_collections.kubeloop.core.plugins.module_utils._receipts.state import PassEnding, receipt_for
 from ansible_collections.kubeloop.core.plugins.module_utils._status.controller import StatusInfo
 from ansible_collections.kubeloop.core.plugins.module_utils._status.decide.loop import (
     LoopEvidence,
     from_cron_job,
     from_operator,
+    from_receipts,
     loop_state,
 )
 from ansible_collections.kubeloop.core.plugins.module_utils._status.decide.subjects import WAITS
@@ -72,6 +85,23 @@ def test_what_the_cron_job_shows(spec, status, age, shows):
 @pytest.mark.parametrize(("status", "shows"), [({"availableReplicas": 1}, "alive"), ({"replicas": 1}, "stalled")])
 def test_what_the_operator_shows(status, shows):
     assert from_operator(manifest("apps/v1", "Deployment", "kubeloop", "ops", status=status)).shows == shows
+
+
+@pytest.mark.parametrize(
+    ("passes", "shown"),
+    [
+        pytest.param([], [], id="no event source"),
+        pytest.param([("ops", 4, False), ("ops", 9, True), ("ops", 50, False)], ["alive"], id="has recovered"),
+        pytest.param([("ops", 9, False), ("ops", 4, True)], ["degraded"], id="the last pass failed"),
+        pytest.param([("ops", 16, False)], ["stalled"], id="has stopped"),
+        pytest.param([("ops", 1, False), ("shop", 30, True)], ["alive", "stalled"], id="one of two has stopped"),
+    ],
+)
+def test_what_the_receipts_show(passes, shown):
+    receipts = [receipt_for(PassEnding("a", has_failed), namespace, NOW) for namespace, _, has_failed in passes]
+    for receipt, (_, age, _) in zip(receipts, passes, strict=True):
+        receipt["metadata"]["creationTimestamp"] = ago(age)
+    assert [each.shows for each in from_receipts(receipts, NOW, timedelta(minutes=15))] == shown
 
 
 @pytest.mark.parametrize(
@@ -157,11 +187,32 @@ def test_how_a_record_stands(managed, status, health, reason):
     assert (standing.health, standing.reason) == (health, reason)
 
 
+@pytest.mark.parametrize(
+    ("entry", "rolls_back", "due"),
+    [
+        pytest.param({}, "all", [(ago(-3), "roll back Deployment shop/web, unless it is ready")], id="is not ready"),
+        pytest.param({}, "", [(ago(-3), "give up on Deployment shop/web, unless it is ready")], id="no rollback"),
+        pytest.param({"since": 0}, "all", [], id="sleeps"),
+        pytest.param({"reason": "Soaking"}, "all", [], id="soaks"),
+        pytest.param({"reason": "RolloutPaused"}, "all", [], id="rests at a step"),
+    ],
+)
+def test_the_deadline_of_a_rollout(entry, rolls_back, due):
+    ref, status = Ref.of(manifest("apps/v1", "Deployment", "web", "shop")), {}
+    entries = {ref: TargetState(TargetPhase.WAITING, since=int(NOW.timestamp()))._replace(**entry)}
+    proofs = {ref: Proof((ReadinessCheck(("Ready",), 180, 30),), True, rolls_back)}
+    put_rollout(status, RolloutState(stage=RolloutStage.APPLYING, entries=entries, proofs=proofs))
+    seen = Sighting(
+        managed=PatchApply.kinds[0], namespace="a", name="b", holder={}, status=status, is_record=True, now=NOW
+    )
+    assert [(format_time(each.at), each.action) for each in patching.standing_of(seen).due] == due
+
+
 def test_the_reasons_for_waiting_are_those_of_the_manual():
     rows = re.findall(r"(?m)^\| (`[A-Z].*?) \| (?:waiting|deferred) \|", text_of("docs/troubleshooting.md"))
     # Forbidden is a failure everywhere but in one row.
     assert set(re.findall(r"`(\w+)`", " ".join(rows))) - {"Forbidden"} == WAITS
 
 
-def test_every_group_that_is_read_can_be_excluded():
-    assert {managed.kind.group for managed in StatusInfo.kinds} == set(get_args(ApiGroup))
+def test_every_other_projects_group_can_be_excluded():
+    assert {managed.kind.group for managed in StatusInfo.kinds if not managed.is_ours} == set(get_args(ApiGroup))
