@@ -7,6 +7,7 @@ import sys
 
 from tests.benchmarks.advice import measure_advice
 from tests.benchmarks.comparing import against_floor, against_peer, against_smaller, measure_empty
+from tests.benchmarks.events import measure_events
 from tests.benchmarks.gates import measure_gates
 from tests.benchmarks.long_loop import LongLoop
 from tests.benchmarks.oversized import measure_oversized
@@ -19,7 +20,13 @@ from tests.benchmarks.works import WORKS
 
 _ON_THE_STAGE = {"advise": measure_advice, "empty": measure_empty}
 _TABLE = [*WORKS, *_ON_THE_STAGE, "loop"]
-_APART = {"gates": measure_gates, "oversized": measure_oversized, "waker": measure_waker, "search": measure_search}
+_APART = {
+    "gates": measure_gates,
+    "oversized": measure_oversized,
+    "waker": measure_waker,
+    "events": measure_events,
+    "search": measure_search,
+}
 
 
 def measure_table(names, arguments, table):

@@ -27,7 +27,13 @@ __install_runner_vars: >-
      | combine({'reconcile_until': 'settled'} if install_runner in ['cronjob', 'awx'] else {})
      | combine({'reconcile_module_options': {'cron_anything': {'pass_interval': __install_minutes[install_runner] ~ 'm'}}}
                if __install_minutes[install_runner] | default('') is truthy else {})
+     | combine({'reconcile_webhook_namespace': __install_namespaces | sort | first} if __install_lacks_a_home else {})
      | combine(install_reconcile_vars, recursive=true) }}
+
+# Runs for single objects must share the webhook's record, and this runner has no rights in its own namespace.
+__install_lacks_a_home: >-
+  {{ 'reconcile_webhook_url' in install_reconcile_vars and __install_namespaces | length > 0
+     and install_namespace not in __install_namespaces }}
 
 __install_objects: >-
   {{ query('ansible.builtin.template', 'access.yml.j2',
@@ -36,6 +42,20 @@ __install_objects: >-
      | map('from_yaml') | flatten(1) }}
 
 __install_crd_files: "{{ query('ansible.builtin.fileglob', role_path ~ '/files/crds/*.yml') | sort }}"
+
+__install_allowed_kinds: "{{ __install_runner_vars.reconcile_options.allowed_kinds | default([]) }}"
+
+# What the first step has not ended is reported by a later one, which check mode leaves out.
+__install_settled: >-
+  {{ __install_taken_back.reconciled | default([])
+       | rejectattr('outcome', 'in', [] if ansible_check_mode else ['waiting', 'skipped', 'failed']) | list
+     + ([__install_woken, __install_followed] + __install_synced.results | default([]))
+       | map(attribute='reconciled', default=[]) | flatten(1) }}
+
+# In check mode nothing has been woken or settled, so the sweep still waits for what a real run would have done.
+__install_unreleased: >-
+  {{ __install_swept.reconciled
+     | selectattr('outcome', 'in', ['failed'] if ansible_check_mode else ['failed', 'waiting']) | list }}
 
 # A survey's default outranks the template's variable, so both come from one place.
 __install_awx_answers:
