@@ -222,6 +222,7 @@ def test_requests_grow_only_with_the_work(new_environment, team, run, proxy):
     assert len(reads_by_namespace) <= 3
     run.without_writes(MODULE, **task)
     assert len(proxy.requests) <= 31
+    assert [each for each in proxy.requests if is_narrow_read(each)] == []
 
 
 def is_narrow_read(request):
