@@ -66,7 +66,10 @@ class PatchSteps:
         findings = report.TargetFindings(
             driver.state, finder.targets, driver.remarks, plan.job_patches, subject.memo(SoakMemo).previews
         )
-        return report.with_targets(follow_leftovers(attempt, outcome), attempt, findings, self._managers)
+        outcome = report.with_targets(follow_leftovers(attempt, outcome), attempt, findings, self._managers)
+        if not outcome.is_under_way:  # only a later round would use them, and a task may have 10,000 subjects
+            memo.plan, memo.plan_inputs, memo.proposals = None, None, {}
+        return outcome
 
     def _refuse_a_tenants_queries(self, subject: Subject[PatchSpec]) -> None:
         has_queries = any(gate.has_own_promql for gate in subject.spec.metric_gates or ())
