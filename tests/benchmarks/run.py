@@ -82,13 +82,15 @@ def main():
     if unknown := set(arguments.works).difference(known):
         parser.error(f"there is no work {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
     print(f"{os.cpu_count()} cores, shared by Ansible and the servers, at a load of {os.getloadavg()[0]:.1f}")
-    if names := [name for name in _TABLE if {name, "table"} & set(arguments.works)]:
-        with table.going_on("the table"):
-            measure_table(names, arguments, table)
-    for name in (name for name in _APART if name in arguments.works):
-        with table.going_on(name):
-            _APART[name](table)
-    print(table.markdown())
+    try:
+        if names := [name for name in _TABLE if {name, "table"} & set(arguments.works)]:
+            with table.going_on("the table"):
+                measure_table(names, arguments, table)
+        for name in (name for name in _APART if name in arguments.works):
+            with table.going_on(name):
+                _APART[name](table)
+    finally:  # also after Ctrl-C
+        print(table.markdown())
     sys.exit(f"{table.missed} targets missed" if table.missed else 0)
 
 
