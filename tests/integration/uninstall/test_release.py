@@ -160,7 +160,8 @@ def test_a_backup_outlives_its_record_and_its_unfinished_proof(site):
     assert "Backups whose proof has not finished" in said(site.sweep())
     (backup,) = site.cluster.list("Job", site.namespace)
     assert "ownerReferences" not in backup["metadata"]
-    assert (backup["metadata"]["labels"]["kubeloop.io/created-by"], site.stored()) == ("backup", [])
+    labels = backup["metadata"]["labels"]
+    assert (labels["kubeloop.io/created-by"], labels["kubeloop.io/proof"], site.stored()) == ("backup", "pending", [])
 
 
 def test_an_operators_database_is_switched_on(site):

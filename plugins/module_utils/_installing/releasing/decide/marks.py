@@ -95,15 +95,15 @@ def _is_written_by_us(obj: Object) -> bool:
 
 
 def _unmarking(obj: Object) -> Object:
-    def is_ours(section: str, key: str, value: str) -> bool:
+    def is_ours(section: str, key: str) -> bool:
         if key in _AERGIAS and is_copy(obj):
             return section == "annotations" and SLEEP_ANNOTATION in annotations_of(obj)
         if key == _AWAKE_UNTIL or (key in _AERGIAS and not is_marked_idled(obj)):  # which others write too
             return managers_of(obj, ("metadata", section, key)) == {FIELD_MANAGER}
-        return bool(_OURS.fullmatch(key)) or key == SET_LABEL or (key, value) == (PROOF, "pending")
+        return bool(_OURS.fullmatch(key)) or key == SET_LABEL
 
     sections = {"labels": labels_of(obj), "annotations": annotations_of(obj)}
-    ours = {name: [key for key in marks if is_ours(name, key, marks[key])] for name, marks in sections.items()}
+    ours = {name: [key for key in marks if is_ours(name, key)] for name, marks in sections.items()}
     return joined(*({"metadata": {name: dict.fromkeys(keys)}} for name, keys in ours.items() if keys))
 
 
