@@ -4,7 +4,10 @@ import re
 import pytest
 
 from ansible_collections.kubeloop.core.plugins.module_utils._installing.releasing.decide import marks, scope
-from ansible_collections.kubeloop.core.plugins.module_utils._installing.releasing.decide.loose_ends import loose_ends
+from ansible_collections.kubeloop.core.plugins.module_utils._installing.releasing.decide.loose_ends import (
+    loose_ends,
+    without_crds,
+)
 from ansible_collections.kubeloop.core.plugins.module_utils._patching.settling import decide
 from ansible_collections.kubeloop.core.plugins.module_utils._patching.state import (
     ReversePatch,
@@ -15,7 +18,7 @@ from ansible_collections.kubeloop.core.plugins.module_utils._patching.state impo
 )
 from ansible_collections.kubeloop.core.plugins.module_utils._patching.targets import Ref, TargetPhase
 from tests.manual import text_of
-from tests.sandbox.objects import config_map, manifest, ours
+from tests.sandbox.objects import config_map, manifest, ours, workload
 
 HOME = "kubeloop-system"
 EVERYWHERE = scope.ReleaseArea(HOME)
@@ -49,6 +52,12 @@ def test_a_backup_that_has_lost_its_labels_is_kept_too(kind, is_kept):
     assert marks.releasing(backup, (), restarts_pods=False) == (kept if is_kept else None)
 
 
+@pytest.mark.parametrize(("is_immutable", "patch"), [(False, {"data": {"my.cnf": "a = 1\n"}}), (True, None)])
+def test_an_option_file_loses_our_comment_unless_it_cannot_be_edited(is_immutable, patch):
+    files = config_map("a", "shop", {"my.cnf": "# Written by kubeloop.core.parameter_sync for shop/a.\na = 1\n"})
+    assert marks.releasing(files | {"immutable": is_immutable}, (), restarts_pods=False) == patch
+
+
 def record(kind, status, number="1"):
     data = {"format": number, "subject": f"{kind}.kubeloop.io/shop/a", "status": json.dumps(status)}
     return config_map("kubeloop-a", "shop", data, labels={"kubeloop.io/record": kind.lower()})
@@ -77,6 +86,10 @@ LEFT = {
         record("Experiment", {"search": {"current": {"footprint": {"declaredSets": ["shop/a"]}}}}),
         "DATABASE_SEARCH",
     ),
+    "a DaemonSet rolled back to its sleep": (
+        workload("DaemonSet", "agent", "shop", nodeSelector={"kubeloop.io/idled": "true"}),
+        "STRANDED",
+    ),
     "a note for the waker": (noted("waker", {}), "DIVERTED"),
 }
 
@@ -84,6 +97,26 @@ LEFT = {
 @pytest.mark.parametrize(("obj", "topic"), LEFT.values(), ids=LEFT)
 def test_what_counts_as_a_loose_end(obj, topic):
     assert [end.topic.name for end in loose_ends([obj], EVERYWHERE)] == [topic] * bool(topic)
+
+
+def test_a_change_goes_with_the_crds_unless_a_record_holds_it():
+    reverting = {"rollout": {"stage": "Reverting"}}
+    holders = [ours("Trial", "a", "shop", {}) | {"status": reverting}, record("Trial", reverting)]
+    assert [without_crds(end).topic.name for end in loose_ends(holders, EVERYWHERE)] == ["FORFEITED", "ROLLOUT"]
+
+
+@pytest.mark.parametrize(("namespace", "topics"), [("shop", []), ("bank", ["OPERATOR_CHANGE"])])
+def test_a_mark_is_not_named_where_its_change_holds_the_release_up(namespace, topics):
+    database = noted("parameters", {"change": {}, "holder": "ParameterSet.kubeloop.io/shop/a"})
+    database["metadata"]["namespace"] = namespace
+    ends = loose_ends([record("ParameterSet", {"phase": "Modifying"}), database], EVERYWHERE)
+    assert [end.topic.name for end in ends] == ["PARAMETERS", *topics]
+
+
+def test_only_the_apis_that_can_hold_nothing_are_passed_over():
+    passed_over = ["metrics.k8s.io/v1beta1", "external.metrics.k8s.io/v1beta1", "events.k8s.io/v1"]
+    read = ["snapshot.storage.k8s.io/v1", "metrics.example.org/v1", "apps/v1"]
+    assert list(filter(scope.may_hold_ours, passed_over + read)) == read
 
 
 @pytest.mark.parametrize(("observed", "count"), [(1, 1), (2, 0)])

@@ -19,7 +19,7 @@ from ..._loop.runner import Runner
 from ..._loop.subjects import Subject, SubjectReport
 from .act import SweepWrites
 from .decide import marks
-from .decide.loose_ends import identity_of, loose_ends
+from .decide.loose_ends import identity_of, loose_ends, without_crds
 from .decide.scope import crd_refusals, misspellings, scope_refusals
 from .decide.topics import LooseEnd, Topic, in_words, place_of
 from .observe import Inventory, objects_outside, take_inventory
@@ -71,7 +71,7 @@ class ReleaseInfo(_ReleaseStep[ReleaseQuestion]):
         named = (end for end in ends if end.topic != Topic.WORKLOAD_ASLEEP or end.place not in asleep)
         scope = attempt.spec
         doubts = _unknowns(seen) or [*misspellings(seen.area, seen.namespaces), *self._crd_refusals(scope, seen)]
-        for text in (*in_words(named), *doubts):
+        for text in (*in_words(map(without_crds, named) if scope.removes_crds else named), *doubts):
             attempt.warn(text)
 
     def returns(self, reports: Sequence[SubjectReport]) -> dict[str, Any]:
@@ -80,7 +80,8 @@ class ReleaseInfo(_ReleaseStep[ReleaseQuestion]):
 
 def _unknowns(seen: Inventory) -> list[str]:
     causes = listing([problem.message for problem in seen.unread], " ", most=2)
-    return [f"Not all of the cluster can be read, so what is left there is unknown. {causes}"] if causes else []
+    remedy = "Use an administrator's login, and mend or delete any APIService that is not available."
+    return [f"Not all of the cluster can be read, so what is left is unknown. {causes} {remedy}"] if causes else []
 
 
 def _entry(end: LooseEnd) -> Object:

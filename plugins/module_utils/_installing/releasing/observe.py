@@ -15,11 +15,10 @@ from ..._kube.objects import NAMESPACE, Kind, Object, is_terminating, name_of, n
 from ..._kube.transport import Request
 from ..._loop.known_kinds import OUR_KINDS
 from ..._loop.task import Task
-from .decide.scope import SET_LABEL, ReleaseArea, served_by_others
+from .decide.scope import SET_LABEL, ReleaseArea, may_hold_ours, served_by_others
 from .decide.topics import place_of
 
 _BINDINGS = [Kind("rbac.authorization.k8s.io/v1", kind) for kind in ("ClusterRoleBinding", "RoleBinding")]
-_SECOND_NAMES = "events.k8s.io/"
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def _api_versions(kube: Client) -> list[str]:
     """List each group's preferred version before its others."""
     groups = kube.api.transport.send(Request("GET", "/apis", "list the API groups"))["groups"]
     versions = (each["groupVersion"] for group in groups for each in (group["preferredVersion"], *group["versions"]))
-    return ["v1", *(each for each in dict.fromkeys(versions) if not each.startswith(_SECOND_NAMES))]
+    return ["v1", *(each for each in dict.fromkeys(versions) if may_hold_ours(each))]
 
 
 def _kinds_in(kube: Client, version: str) -> Iterator[tuple[Kind, bool]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from . import marks
 from .scope import ReleaseArea
 from .topics import LooseEnd, Topic
 
+_CHANGES = (Topic.ROLLOUT, Topic.SEARCH, Topic.PARAMETERS)
 _UNREADABLE = (Invalid, AttributeError, LookupError, *DAMAGE)
 
 
@@ -28,15 +29,25 @@ def loose_ends(objects: Sequence[Object], area: ReleaseArea) -> list[LooseEnd]:
             ends += [*_of_sleeps(obj), *_of_claims(obj, area), *_of_children(obj), *_of_subjects(obj, searches)]
         except _UNREADABLE:
             ends.append(LooseEnd(Topic.UNREADABLE, obj, needs_a_person=True))
-    at_work = {identity_of(end.obj) for end in ends if end.topic in (Topic.ROLLOUT, Topic.SEARCH, Topic.PARAMETERS)}
+    at_work = {identity_of(end.obj): end for end in ends if end.topic in _CHANGES}
+    return [kept for end in ends for kept in _unless_told_by_its_holder(end, at_work)]
 
-    def is_ended_by_its_holder(end: LooseEnd) -> bool:
-        if end.topic == Topic.OPERATOR_CHANGE:
-            return _note(end.obj, "parameters").get("holder") in at_work
-        claim = written_claim(end.obj) if end.topic == Topic.DOUBTFUL_CLAIM else None
-        return claim is not None and claim.holder in at_work
 
-    return [replace(end, needs_a_person=False) if is_ended_by_its_holder(end) else end for end in ends]
+def _unless_told_by_its_holder(end: LooseEnd, at_work: Mapping[str, LooseEnd]) -> Iterator[LooseEnd]:
+    """A mark goes when its change is settled, so nobody should be told to take it off by hand meanwhile."""
+    claim = written_claim(end.obj) if end.topic == Topic.DOUBTFUL_CLAIM else None
+    note = _note(end.obj, "parameters") if end.topic == Topic.OPERATOR_CHANGE else {}
+    holder = at_work.get(claim.holder if claim else note.get("holder", ""))
+    if holder is None:
+        yield end
+    elif end.place not in (holder.place, *holder.reaches):
+        yield replace(end, needs_a_person=False)
+
+
+def without_crds(end: LooseEnd) -> LooseEnd:
+    """Say what becomes of it if the CRDs are deleted first. An undo Secret goes with its Trial."""
+    is_forfeited = end.topic in _CHANGES and Kind.of(end.obj).group == GROUP
+    return replace(end, topic=Topic.FORFEITED) if is_forfeited else end
 
 
 def identity_of(holder: Object) -> str:
@@ -98,7 +109,9 @@ def _of_sleeps(obj: Object) -> Iterator[LooseEnd]:
     if SLEEP_ANNOTATION in annotations and is_marked_idled(obj) and (note := sleep_note(obj)) != SleepNote():
         yield LooseEnd(Topic.SWITCHED_OFF if note.switch else Topic.WORKLOAD_ASLEEP, obj)
     elif workload_kind(obj).rolls_out and marks.selects_no_node(obj):
-        yield LooseEnd(Topic.WORKLOAD_ASLEEP, obj, needs_a_person=not is_marked_idled(obj))
+        # A rollback to the revision of a sleep, or a copy, has the selector alone. No wake looks for that.
+        is_marked = is_marked_idled(obj)
+        yield LooseEnd(Topic.WORKLOAD_ASLEEP if is_marked else Topic.STRANDED, obj, needs_a_person=not is_marked)
     if f"{GROUP}/idle-hook" in annotations:
         yield LooseEnd(Topic.HOOKED, obj)
     if f"{GROUP}/waker" in annotations or marks.is_waker_slice(obj):

@@ -118,7 +118,8 @@ def _orphaning(obj: Object, disposable: Container[str]) -> Object:
 
 def _plain_files(obj: Object) -> Object:
     """Leave only the settings in a database's option file."""
-    files = obj.get("data") or {} if Kind.of(obj) == CONFIG_MAP else {}
+    # An immutable one is somebody's copy, and the server would refuse the whole patch.
+    files = obj.get("data") or {} if Kind.of(obj) == CONFIG_MAP and not obj.get("immutable") else {}
     plain = {key: _FILE_MARKS.sub("", text) for key, text in files.items() if text.startswith(_FILE_HEADER)}
     return {"data": plain} if plain else {}
 

@@ -42,6 +42,12 @@ def served_by_others(bindings: Iterable[Object], home: str) -> dict[str, str]:
     return served
 
 
+def may_hold_ours(api_version: str) -> bool:
+    """Events are read under their first name. The metrics APIs store nothing, and are the ones that are often down."""
+    group = api_version.partition("/")[0]
+    return group != "events.k8s.io" and not f".{group}".endswith(".metrics.k8s.io")
+
+
 def is_a_home(namespace: Object) -> bool:
     return labels_of(namespace).get(SET_LABEL) == name_of(namespace)
 

@@ -12,6 +12,7 @@ from ...._kube.objects import Object, namespace_of, title_of
 _RELEASE = "Run with install_release=true"
 _MOST_NAMED = 10
 _WAKE = "Wake them with idle_namespace and state: awake"
+_UNSELECT = "Remove the node selector kubeloop.io/idled"
 
 
 class Topic(Enum):
@@ -19,13 +20,15 @@ class Topic(Enum):
 
     NAMESPACE_ASLEEP = "Asleep, or not yet awake", f"{_RELEASE} to wake them", _WAKE
     WORKLOAD_ASLEEP = "Workloads that are asleep", f"{_RELEASE} to wake them", _WAKE
+    STRANDED = "Without pods, and not marked as asleep", _UNSELECT, _UNSELECT
     SWITCHED_OFF = "Switched off through their operators", f"{_RELEASE} to switch them on", f"{_WAKE}, and operators"
     DIVERTED = "Requests are sent to a waker that may be gone", f"{_RELEASE} to take that back", ""
     HOOKED = "Requests are sent to Aergia's backend", f"{_RELEASE} to take that back", _WAKE
     ROLLOUT = (
         "Rollouts that are neither proved nor taken back",
         f"{_RELEASE} to finish them or take them back",
-        "Finish or revert them with patch_apply, or delete the Trial or record to keep things as they are",
+        "Run again if their pods need more time. Or revert them with patch_apply, "
+        "or delete the Trial or record to keep things as they are",
     )
     SEARCH = (
         "Trials of a search, whose experimental values are still in place",
@@ -41,7 +44,7 @@ class Topic(Enum):
     PARAMETERS = (
         "Parameter changes and restarts that are pending",
         f"{_RELEASE} to finish those of objects, and run parameter_sync for the others",
-        "Let parameter_sync finish them, with restarts allowed, or delete the set or record to keep mixed values",
+        "Let parameter_sync finish them, with restart: rolling, or delete what is named here to keep mixed values",
     )
     OPERATOR_CHANGE = (
         "Parameters that an operator has yet to bring to its servers",
@@ -65,6 +68,11 @@ class Topic(Enum):
         "State that is damaged, or from a later release",
         "Upgrade kubeloop.core, or restore it",
         "Upgrade kubeloop.core, restore the state, or remove it",
+    )
+    FORFEITED = (
+        "install_remove_crds deletes these unfinished changes, and no later release can settle them",
+        f"{_RELEASE} as well, or else put their targets right by hand",
+        "",
     )
     COLLECTED = (
         "install_remove_crds makes the garbage collector delete",
