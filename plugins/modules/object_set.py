@@ -56,7 +56,7 @@ options:
   drop_finalizers:
     description:
       - Finalizers whose controller has left the set. Each is taken off every object of its kind, in any
-        namespace.
+        namespace. It stays while another set has a ClusterRole with a rule just to update that kind.
     type: list
     elements: dict
     default: []

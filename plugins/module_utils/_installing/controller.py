@@ -21,6 +21,7 @@ from .releasing.decide.scope import SET_LABEL
 
 # The set is always the task's own, and has no record.
 _NOT_OFFERED = (*SOURCES, "name", "namespace", "state_namespace", "shard")
+_CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 
 
 @option_group
@@ -43,7 +44,8 @@ class ObjectSetSpec:
         default=[],
     )
     drop_finalizers: list[DroppedFinalizer] = option(
-        "Finalizers whose controller has left the set. Each is taken off every object of its kind, in any namespace.",
+        "Finalizers whose controller has left the set. Each is taken off every object of its kind, in any namespace. "
+        "It stays while another set has a ClusterRole with a rule just to update that kind.",
         default=[],
     )
     needs_namespaces: NamespaceNames | None = option(
@@ -85,7 +87,7 @@ class ObjectSet(Controller[ObjectSetSpec, TaskOptions]):
                 if _address(obj) not in kept and not obj["metadata"].get("deletionTimestamp"):
                     kube.delete(obj)
         for dropped in spec.drop_finalizers:
-            _drop_finalizer(kube, Kind(dropped.api_version, dropped.kind), dropped.finalizer)
+            _drop_finalizer(kube, Kind(dropped.api_version, dropped.kind), dropped.finalizer, spec.label)
         for obj in applied:
             if obj["kind"] == "CustomResourceDefinition" and not is_true(obj.get("status"), "Established"):
                 return waiting("NotEstablished", f"The API server does not serve {name_of(obj)} yet.")
@@ -102,15 +104,23 @@ def _is_absent(kube: Client, namespace: str) -> bool:
         return False
 
 
-def _drop_finalizer(kube: Client, kind: Kind, finalizer: str) -> None:
+def _drop_finalizer(kube: Client, kind: Kind, finalizer: str, label: str) -> None:
     def without_it(obj: Object) -> Object | None:
         held = dig(obj, "metadata", "finalizers", default=[])
         kept = [each for each in held if each != finalizer]
         return None if kept == held else {"metadata": {"finalizers": kept or None}}
 
-    for obj in kube.scan(kind, None) if kube.serves(kind) else ():
+    if not kube.serves(kind) or _is_finalized_by_another(kube, kind, label):
+        return
+    for obj in kube.scan(kind, None):
         with contextlib.suppress(NotFound):
             kube.change(obj, without_it)
+
+
+def _is_finalized_by_another(kube: Client, kind: Kind, label: str) -> bool:
+    rule = {"apiGroups": [kind.group], "resources": [kube.api.resource(kind).plural], "verbs": ["update"]}
+    roles = kube.scan(_CLUSTER_ROLE, None, f"{SET_LABEL},{SET_LABEL}!={label}")
+    return any(rule in (role.get("rules") or ()) for role in roles)
 
 
 def _address(obj: Object) -> tuple[str, str, str]:

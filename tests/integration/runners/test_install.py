@@ -118,7 +118,7 @@ def test_pods_may_be_patched_only_where_that_is_asked_for(ansible, cluster):
     assert patchable(install_in_place=True) - patchable() == {"pods", "pods/resize"}
 
 
-def test_the_operators_finalizer_is_used_only_where_it_can_always_be_taken_off(ansible, cluster):
+def test_the_operators_finalizer_is_used_only_where_it_can_always_be_taken_off(ansible, cluster, run):
     (operator,) = commands_in("docs/how-to/run-under-the-operator.md")
     eventually(lambda: not any("deletionTimestamp" in each["metadata"] for each in cluster.list(CRD)), "CRDs to go")
     ansible.command(*operator)
@@ -127,6 +127,8 @@ def test_the_operators_finalizer_is_used_only_where_it_can_always_be_taken_off(a
     policy = ours("IdlePolicy", "held", "shop", {"downtime": "always"})
     policy["metadata"]["finalizers"] = [watch_of("IdlePolicy")["finalizer"]["name"], "example.org/theirs"]
     cluster.create(policy)
+    wake = {"api_version": policy["apiVersion"], "kind": "IdlePolicy", "finalizer": policy["metadata"]["finalizers"][0]}
+    run.without_writes("object_set", label="another-installation", objects=[], drop_finalizers=[wake])
 
     ansible.command(*operator, "-e", "install_namespaces=shop install_crds=false")
     assert cluster.get("IdlePolicy", "shop", "held")["metadata"]["finalizers"] == ["example.org/theirs"]
