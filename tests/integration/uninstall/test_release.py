@@ -41,24 +41,27 @@ def webhook(control_plane):
         started.shutdown()
 
 
+def topics(found):
+    return {each["topic"] for each in found["left"]}
+
+
 class Leaving(Site):
+    """Each call of info or sweep reads every kind in the cluster, so tests hand on what they have found."""
+
     def info(self, **options):
         return self.run.without_writes("release_info", namespaces=[self.namespace], **options)
-
-    def topics(self):
-        return {each["topic"] for each in self.info()["left"]}
 
     def sweep(self, **options):
         return self.run("release_sweep", namespaces=[self.namespace], **options)
 
-    def settle(self, **options):
-        return self.run("release_rollouts", rollouts=self.info()["rollouts"], namespaces=[self.namespace], **options)
+    def settle(self, found, **options):
+        return self.run("release_rollouts", rollouts=found["rollouts"], namespaces=[self.namespace], **options)
 
-    def let_go(self, **options):
+    def let_go(self, found, **options):
         """Make the role's calls, and return what the rollouts came to."""
-        if self.info()["asleep"]:
+        if found["asleep"]:
             self.wake()
-        settled = self.settle(**options)
+        settled = self.settle(found, **options)
         assert self.sweep().only["reason"] == "Released"
         self.run.without_writes("release_sweep", namespaces=[self.namespace])
         return [each["reason"] for each in settled["reconciled"]]
@@ -67,16 +70,16 @@ class Leaving(Site):
         """The kinds that hold anything of ours, but for the objects that users made."""
         return {title.split()[0] for title in traces(self.cluster, self.namespace)} - {"Trial", "Experiment"}
 
-    def begin_canary(self, **options):
+    def begin_canary(self):
         """Leave a rollout in its first wave, on top of a finished one under the same name."""
         self.deploy("cart", "web")
         self(patch(FRONT, image("2")))
-        self(patch(FRONT, image("unready")), batch_size=1, wait=False, **options)
+        self(patch(FRONT, image("unready")), batch_size=1, wait=False)
         assert self.tags() == {"cart": "unready", "web": "2"}
 
-    def back_up(self, **options):
+    def back_up(self, name="backup", **options):
         schedule = {"schedule": "0 0 1 1 *", "template": job_template(), "run_now": "first", "cascade_delete": True}
-        self.run("cron_anything", name="backup", namespace=self.namespace, **(schedule | options))
+        self.run("cron_anything", name=name, namespace=self.namespace, **(schedule | options))
 
 
 @pytest.fixture
@@ -94,12 +97,13 @@ def test_a_half_done_rollout_goes_back_to_the_finished_one_and_all_wakes(site, b
     before.begin_canary()
     site.create(deployment("shared", labels={WATCH: "true"}, annotations={"kubeloop.io/min-pod-age": "1m"}))
     before.sleep(ingress={})
-    assert site.topics() >= {"namespace_asleep", "workload_asleep", "hooked", "rollout"}
+    found = site.info()
+    assert topics(found) >= {"namespace_asleep", "workload_asleep", "hooked", "rollout"}
     assert site.sweep().only["outcome"] == "waiting"
     assert len(site.stored()) == 2
 
-    assert site.settle().only["reason"] == "TakenBack"
-    site.let_go()
+    assert site.settle(found).only["reason"] == "TakenBack"
+    site.let_go(found | {"rollouts": []})
     assert (site.tags(), site.count()) == ({"cart": "2", "web": "2", "shared": "1"}, 1)
     assert site.get("shared")["metadata"]["labels"] == {WATCH: "true"}
     assert {title.split("/")[1][:6] for title in traces(site.cluster, site.namespace)} == {"shared"}
@@ -111,25 +115,29 @@ def test_a_trial_that_has_written_everything_is_judged(site, tag, reason, ends_a
     site.deploy("web")
     site.add_trial("new", in_a_trial("web", image(tag)))
     site.trials(wait=False)
-    assert "rollout" in site.topics()
+    found = site.info()
+    assert "rollout" in topics(found)
+    assert "doubtful_claim" not in topics(found)
     past_its_deadline = later(3600) if tag == "missing" else {}
-    assert (site.let_go(**past_its_deadline), site.tags(), site.left()) == ([reason], {"web": ends_at}, set())
+    assert (site.let_go(found, **past_its_deadline), site.tags(), site.left()) == ([reason], {"web": ends_at}, set())
 
 
 @pytest.mark.parametrize("source", ["file", "cluster"])
 def test_the_trial_of_a_search_is_taken_back(site, proxy, source):
     lab = Lab(site.cluster, Passes(proxy), site.namespace, source).declare(levels(trialTemplate=job("load:forever")))
     lab.search(until=is_measuring)
-    assert (lab.level, site.topics()) == ("5", {"search", "scratch"})
-    assert (site.let_go(), lab.level, lab.names("Job"), lab.names("Trial")) == (["TakenBack"], "9", [], [])
+    found = site.info()
+    assert (lab.level, topics(found)) == ("5", {"search", "scratch"})
+    assert (site.let_go(found), lab.level, lab.names("Job"), lab.names("Trial")) == (["TakenBack"], "9", [], [])
     eventually(lambda: not lab.names("Pod"), "the Job's pod to go")
     assert site.left() == set()
 
 
 def test_what_cannot_be_taken_back_keeps_all_and_says_why(site):
-    site.begin_canary()
+    site.deploy("cart", "web")
+    site(patch(FRONT, image("unready")), batch_size=1, wait=False)
     site.delete_undo_secret()
-    assert site.settle(fails=True).only["reason"] == "UndoLost"
+    assert site.settle(site.info(), fails=True).only["reason"] == "UndoLost"
     assert "delete the Trial or record to keep things as they are" in said(site.sweep())
 
     site.cluster.delete("ConfigMap", site.namespace, *site.stored())
@@ -144,32 +152,37 @@ def test_a_rollout_that_reaches_beyond_the_scope_is_left_alone(site, new_namespa
     other = Leaving(site.cluster, site.run, new_namespace())
     other.deploy("cart", "web")
     site(patch(FRONT | {"namespace": other.namespace}, image("unready")), batch_size=1, wait=False)
-    assert site.settle(fails=True).only["reason"] == "NotPermitted"
+    found = site.info()
+    assert site.settle(found, fails=True).only["reason"] == "NotPermitted"
     assert "Add its namespace to install_namespaces" in other.sweep(fails=True)["msg"]
-    site.run("release_rollouts", rollouts=site.info()["rollouts"])
+    site.run("release_rollouts", rollouts=found["rollouts"])
     assert other.tags() == {"cart": "1", "web": "1"}
 
 
-def test_a_backup_outlives_its_record_and_its_unfinished_proof(site):
+def test_backups_outlive_their_records_and_an_unfinished_proof_and_can_be_applied_to(site):
     def is_in_mid_step():
         site.back_up(then=[{"template": job_template("check:forever")}])
         return len(site.cluster.names("Job", site.namespace)) == 2
 
     eventually(is_in_mid_step, "the step to begin")
-    assert site.topics() == {"chain", "scratch"}
+    site.back_up("copy", template=config_map("", data={"a": "1"}), cascade_delete=False)
+    assert topics(site.info()) == {"chain", "scratch"}
     assert "Backups whose proof has not finished" in said(site.sweep())
     (backup,) = site.cluster.list("Job", site.namespace)
     assert "ownerReferences" not in backup["metadata"]
     labels = backup["metadata"]["labels"]
     assert (labels["kubeloop.io/created-by"], labels["kubeloop.io/proof"], site.stored()) == ("backup", "pending", [])
+    (written_by_us_alone,) = site.cluster.names("ConfigMap", site.namespace)
+    assert site.apply(config_map(written_by_us_alone, data={"a": "2"}))["data"] == {"a": "2"}
 
 
 def test_an_operators_database_is_switched_on(site):
     site.apply(CLOUDNATIVE_PG.sample())
     site.sleep(operators=["cloudnative-pg"])
-    assert "Switched off through their operators: Cluster" in said(site.info())
+    found = site.info()
+    assert "Switched off through their operators: Cluster" in said(found)
     site.edit("ledger", {"status": {"readyInstances": 3}}, CLOUDNATIVE_PG.path, subresource="status")
-    site.let_go()
+    site.let_go(found)
     assert "annotations" not in site.get("ledger", CLOUDNATIVE_PG.path)["metadata"]
 
 
@@ -194,17 +207,18 @@ def test_a_workload_that_sleeps_on_its_own_wakes_and_a_slice_of_the_wakers_goes(
     site.create(manifest("discovery.k8s.io/v1", "EndpointSlice", "web", labels=labels, addressType="IPv4"))
     site.deploy("web", annotations={"kubeloop.io/downtime": "always"})
     site.idle(workload_schedules=True)
-    assert (site.count(), site.topics()) == (0, {"workload_asleep", "diverted"})
-    assert f"Workloads that are asleep: Deployment {site.namespace}/web." in said(site.info())
-    site.let_go()
-    assert (site.count(), site.traces(), site.topics()) == (1, ["kubeloop.io/downtime"], set())
+    found = site.info()
+    assert (site.count(), topics(found)) == (0, {"workload_asleep", "diverted"})
+    assert f"Workloads that are asleep: Deployment {site.namespace}/web." in said(found)
+    site.let_go(found)
+    assert (site.count(), site.traces(), topics(site.info())) == (1, ["kubeloop.io/downtime"], set())
 
 
 def test_a_sleep_that_is_aergias_stays(site):
     theirs = {"idling.amazee.io/idled": "true", WATCH: "true"}
     site.create(deployment("web", replicas=0, labels=theirs, annotations={"idling.amazee.io/unidle-replicas": "2"}))
     site(patch("web", {"metadata": {"labels": {"team": "a"}}}), when_idled="patch")
-    site.let_go()
+    site.let_go(site.info())
     assert (site.count(), site.get("web")["metadata"]["labels"]) == (0, theirs | {"team": "a"})
 
 
@@ -229,17 +243,10 @@ def test_the_next_deploy_meets_no_conflict(site, control_plane, tmp_path, progra
     site.sleep()
     upgrade = deployment("web", replicas=3, image="app:3", resources={"requests": {"cpu": "2"}})
     assert 'conflicts with "kubeloop"' in deployer.deploy(upgrade)
-    site.let_go()
+    site.let_go(site.info())
     assert (site.tags(), site.count()) == ({"web": "2"}, 2)
     assert deployer.deploy(upgrade) is None
     assert (site.tags(), site.count()) == ({"web": "3"}, 3)
-
-
-def test_an_object_that_only_we_have_written_can_be_applied_to(site):
-    site.back_up(template=config_map("", data={"a": "1"}), cascade_delete=False)
-    site.sweep()
-    (name,) = site.cluster.names("ConfigMap", site.namespace)
-    assert site.apply(config_map(name, data={"a": "2"}))["data"] == {"a": "2"}
 
 
 def test_nothing_is_released_while_a_kind_cannot_be_listed(site, proxy):
