@@ -142,6 +142,9 @@ class KindWatch:
         with connection.pool.request("GET", url, headers=headers, **settings) as response:
             if response.status == 403:
                 raise Forbidden(f"Cannot {self._purpose} (403). Grant the verb watch on them.", 403)
+            if response.status == 429:  # also said while the server fills its cache. A new list would only add load
+                self._stopped.wait(random.uniform(1, 3))
+                return
             if response.status != 200:  # the list that follows renews the login, or says what is wrong
                 raise Problem(f"Cannot {self._purpose}: the watch was refused ({response.status}).")
             self._complaint = ""
