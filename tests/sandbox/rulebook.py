@@ -1,4 +1,4 @@
-"""Runs the shipped rulebook under the real ansible-rulebook."""
+"""Runs a rulebook, by default the shipped one, under the real ansible-rulebook."""
 
 import json
 import os
@@ -14,11 +14,11 @@ COMMAND = ["ansible-rulebook", "--rulebook", "kubeloop.core.reconcile", "-i", "i
 
 
 class Rulebook(Processes):
-    """``inventory`` and ``variables`` are YAML text or data."""
+    """``inventory`` and ``variables`` are YAML text or data, as is a rulebook of one's ``own``."""
 
-    def __init__(self, kubeconfig, inventory="all: {}", variables="{}", **more):
+    def __init__(self, kubeconfig, inventory="all: {}", variables="{}", own=None, **more):
         super().__init__()
-        for name, content in (("inventory.yml", inventory), ("watch.yml", variables)):
+        for name, content in (("inventory.yml", inventory), ("watch.yml", variables), ("own.yml", own)):
             (self.folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
         environment = ansible_environment(
             self.folder,
@@ -30,7 +30,8 @@ class Rulebook(Processes):
             ANSIBLE_NOCOLOR=1,
             **more,
         )
-        self.process = self.start("rulebook", COMMAND, env=environment)
+        command = [*COMMAND[:2], "own.yml", *COMMAND[3:]] if own else COMMAND
+        self.process = self.start("rulebook", command, env=environment)
 
     @property
     def output(self):
@@ -43,7 +44,8 @@ class Rulebook(Processes):
 
     @property
     def ended(self):
-        return self.output.count("PLAY RECAP")
+        """Counted by the last word of the recap, since its heading may be written before its figures."""
+        return self.output.count(" ignored=")
 
     def wait_until(self, check, what, seconds=120):
         def holds():

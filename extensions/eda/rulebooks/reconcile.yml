@@ -4,9 +4,11 @@
   hosts: localhost
   sources:
     - kubeloop.core.changes:
-        namespaces: "{{ changes_namespaces | default(none) }}"
+        # A rulebook cannot refuse a misspelt variable, and these two slips must not come to mean the whole cluster.
+        namespaces: "{{ changes_namespaces | default(changes_namespace) | default(reconcile_namespaces) | default(none) }}"
         upstream: "{{ changes_upstream | default(none) }}"
         interval: "{{ changes_interval | default(none) }}"
+        receipts: true
         receipt_namespace: "{{ changes_receipt_namespace | default(none) }}"
   rules:
     - name: Make a pass

@@ -10,7 +10,7 @@ from ...module_utils._receipts.state import PassEnding
 from .settings import SourceSettings
 
 _MOST_OBJECTS = 20
-_MOST_UNANSWERED = 20
+_MOST_UNANSWERED = 200
 _FIRST_RETRY_SECONDS = 5
 
 
@@ -20,7 +20,7 @@ class _Burst(NamedTuple):
 
 
 class Pacer:
-    """One pass is out at a time, so no queue of them builds up. What changes meanwhile waits for the next."""
+    """Where receipts come, one pass is out at a time, and what changes meanwhile waits for the next."""
 
     def __init__(self, settings: SourceSettings, now: float) -> None:
         self._settings = settings
@@ -30,13 +30,14 @@ class Pacer:
         self._objects: list[Mapping[str, str]] = []
         self._asked_at: dict[str, float] = {}
         """For each ticket that has no receipt yet, oldest first."""
+        self._expects_receipts = bool(settings.receipts)
         self._last_took = 0.0
         self._retry_after = 0.0
         """It grows while passes fail."""
 
     @property
     def next_at(self) -> float:
-        if self._asked_at or not self._burst:
+        if self._is_waiting or not self._burst:
             return self._alarm[0]
         quiet_at = self._burst.last_at + self._settings.quiet_for.total_seconds()
         return min(self._alarm[0], quiet_at, self._burst.first_at + self._settings.longest_delay.total_seconds())
@@ -50,6 +51,7 @@ class Pacer:
         """A receipt that is another source's, or is seen again, means nothing."""
         if ending.ticket not in self._asked_at:
             return
+        self._expects_receipts = True
         tickets = list(self._asked_at)
         self._last_took = now - self._asked_at[ending.ticket]
         self._asked_at = {each: self._asked_at[each] for each in tickets[tickets.index(ending.ticket) + 1 :]}
@@ -68,7 +70,7 @@ class Pacer:
         cause = min(waits, key=waits.__getitem__)
         self._alarm = now + waits[cause], cause
 
-    def ask(self, ticket: str, now: float) -> dict[str, Any]:
+    def ask(self, ticket: str, receipt_namespace: str, now: float) -> dict[str, Any]:
         """Return the event for the pass that is due."""
         settings = self._settings
         event = {
@@ -76,15 +78,21 @@ class Pacer:
             "objects": self._objects,
             "namespaces": settings.namespaces or [],
             "ticket": ticket,
-            "receipt_namespace": settings.home_of_receipts,
+            "receipt_namespace": receipt_namespace,
         }
         self._burst, self._objects = None, []
-        if settings.receipts:
-            self._asked_at = dict([*self._asked_at.items(), (ticket, now)][-_MOST_UNANSWERED:])
+        if self._is_waiting:  # in vain, so only the option is still a reason to wait
+            self._expects_receipts = bool(settings.receipts)
+        self._asked_at = dict([*self._asked_at.items(), (ticket, now)][-_MOST_UNANSWERED:])
+        if self._expects_receipts:
             self._alarm = now + self._patience, "retry"
         else:
             self._alarm = now + self._interval, "timer"
         return {"kubeloop": event}
+
+    @property
+    def _is_waiting(self) -> bool:
+        return self._expects_receipts and bool(self._asked_at)
 
     @property
     def _patience(self) -> float:

@@ -39,14 +39,14 @@ class SourceSettings(ConnectionOptions):
     interval: Duration = option("The longest time without a pass.", default="5m")
     quiet_for: Duration = option("Changes are merged until there has been none for this long.", default="100ms")
     longest_delay: Duration = option("The longest time for which changes are merged.", default="2s")
-    receipts: bool = option(
-        "Whether each event is answered by M(kubeloop.core.pass_receipt). Without that, the source knows neither when "
-        "a pass has ended nor its C(requeue_after).",
-        default=True,
+    receipts: bool | None = option(
+        "Whether each event is answered by M(kubeloop.core.pass_receipt). With V(true), the source sends nothing more "
+        "until it has the answer. With V(false), it does not look for one, so it never learns a C(requeue_after). "
+        "By default it waits for answers once one has come, and until one stays away."
     )
     receipt_namespace: NamespaceName | None = option(
-        f"Where receipts are written. By default it is C({_ADMIN_NAMESPACE}) or, if O(namespaces) leaves that out, "
-        "the first of them by name."
+        f"Where receipts are written. By default it is the first that exists of C({_ADMIN_NAMESPACE}) and C(default) "
+        f"or, with O(namespaces), of those by name, with C({_ADMIN_NAMESPACE}) first."
     )
     receipt_timeout: Duration = option(
         "A pass that has sent no receipt by then is asked for again. The wait doubles each time, up to O(interval), "
@@ -60,9 +60,11 @@ class SourceSettings(ConnectionOptions):
                 raise InvalidField(name, "passes would follow each other without a pause. Use 1s or more.")
 
     @property
-    def home_of_receipts(self) -> str:
-        reached = self.namespaces or [_ADMIN_NAMESPACE]
-        return self.receipt_namespace or (_ADMIN_NAMESPACE if _ADMIN_NAMESPACE in reached else reached[0])
+    def homes_of_receipts(self) -> list[str]:
+        """Best first. There are several, since any may be missing or be deleted."""
+        if self.receipt_namespace:
+            return [self.receipt_namespace]
+        return sorted(self.namespaces or [_ADMIN_NAMESPACE, "default"], key=lambda name: name != _ADMIN_NAMESPACE)
 
 
 def read_settings(arguments: Mapping[str, Any], environment: Mapping[str, str]) -> SourceSettings:

@@ -31,12 +31,13 @@ class ChangeSource:
         self._pacer = Pacer(settings, self._loop.time())
         self._stirred = asyncio.Event()
         self._has_listed = False
+        self._living_namespaces: set[str | None] = set()
 
     async def run(self, put: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
-        """Go on until cancelled. It raises only at the start, if the cluster or the receipts cannot be reached."""
-        for_changes = watched_for_changes(self._settings)
+        """Go on until cancelled. It raises only at the start, if the cluster or promised receipts are out of reach."""
+        for_changes, for_receipts = watched_for_changes(self._settings), watched_for_receipts(self._settings)
         with contextlib.ExitStack() as running:
-            cluster = running.enter_context(Cluster(self._settings, concurrency=len(for_changes) + 1))
+            cluster = running.enter_context(Cluster(self._settings, concurrency=len(for_changes) + len(for_receipts)))
             for warning in cluster.client().api.transport.connection.warnings:
                 log.warning("%s", warning)
 
@@ -45,14 +46,20 @@ class ChangeSource:
                 running.callback(watch.stop)
                 await asyncio.to_thread(watch.start, even_if_forbidden=not is_needed)
 
-            if self._settings.receipts:
-                await start(watched_for_receipts(self._settings), self._on_receipt, is_needed=True)
             await asyncio.gather(*(start(watched, self._noticer(role)) for watched, role in for_changes))
+            needed_in = self._home_of_receipts() if self._settings.receipts else None
+            await asyncio.gather(
+                *(start(each, self._on_receipt, is_needed=each.namespace == needed_in) for each in for_receipts)
+            )
             # The first pass begins after every list, so it sees all that they have seen.
             self._has_listed = True
             while True:
                 await self._until_a_pass_is_due()
-                await put(self._pacer.ask(secrets.token_hex(12), self._loop.time()))
+                await put(self._pacer.ask(secrets.token_hex(12), self._home_of_receipts(), self._loop.time()))
+
+    def _home_of_receipts(self) -> str:
+        homes = self._settings.homes_of_receipts
+        return next((home for home in homes if home in self._living_namespaces), homes[0])
 
     async def _until_a_pass_is_due(self) -> None:
         while self._loop.time() < self._pacer.next_at:
@@ -69,6 +76,11 @@ class ChangeSource:
             if obj is not None:
                 after = seen[uid] = sighting_of(obj, role)
             known = after or before
+            if known and role is Role.NAMESPACE:
+                if after and not after.is_terminating:
+                    self._living_namespaces.add(known.address.get("name"))
+                else:
+                    self._living_namespaces.discard(known.address.get("name"))
             if known and self._has_listed and calls_for_a_pass(role, before, after, is_one_write=is_news):
                 self._tell_pacer(self._pacer.note_change, known.address)
 

@@ -48,5 +48,7 @@ def watched_for_changes(settings: SourceSettings) -> list[tuple[Watched, Role]]:
     return watched
 
 
-def watched_for_receipts(settings: SourceSettings) -> Watched:
-    return Watched(Resource(RECEIPT_KIND, "events", True, frozenset()), settings.home_of_receipts, label=TICKET_LABEL)
+def watched_for_receipts(settings: SourceSettings) -> list[Watched]:
+    events = Resource(RECEIPT_KIND, "events", True, frozenset())
+    homes = [] if settings.receipts is False else settings.homes_of_receipts
+    return [Watched(events, home, label=TICKET_LABEL) for home in homes]

@@ -29,7 +29,7 @@ def run_source(events, arguments):
 class Source:
     def __init__(self, **arguments):
         self._events, self._loop = queue.Queue(), asyncio.new_event_loop()
-        self._task = self._loop.create_task(run_source(self, {"interval": "1h", "receipts": False} | arguments))
+        self._task = self._loop.create_task(run_source(self, {"interval": "1h", "receipt_timeout": "1h"} | arguments))
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self):

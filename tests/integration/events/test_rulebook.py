@@ -73,6 +73,16 @@ def test_the_manuals_rulebook_runs_from_the_tarball_with_a_role_and_evaluates_no
         assert "(403)" not in rulebook.output
 
 
+def test_a_rulebook_that_writes_no_receipt_gets_every_change_on_a_bare_cluster():
+    own = example(PAGE, "In a rulebook of your own")
+    with ControlPlane(run_workloads=False) as bare, Rulebook(bare.kubeconfig, own=own) as rulebook:
+        rulebook.wait_until(lambda: "start: []" in rulebook.output, "the start")
+        for name in ("shop", "search"):
+            bare.cluster.create_namespace(name)
+            rulebook.wait_until(lambda name=name: f"'{name}'" in rulebook.output, "the change")
+        assert "retry:" not in rulebook.output
+
+
 def at_rest(plane):
     """Fill the cluster with sleeping namespaces, schedules and running workloads, none of which needs a pass."""
     cluster = plane.cluster

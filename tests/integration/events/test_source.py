@@ -22,7 +22,7 @@ from tests.integration.harness import Modules
 from tests.sandbox.control_plane import ControlPlane, our_crds
 from tests.sandbox.objects import deployment, free_form_crd, manifest, ours
 from tests.sandbox.processes import eventually
-from tests.sandbox.proxy import Proxy
+from tests.sandbox.proxy import Proxy, refusal
 
 pytestmark = pytest.mark.slow
 JINJA = "{{ 6 * 7 }}"
@@ -117,7 +117,7 @@ def test_a_receipt_sets_the_alarm_and_no_change_during_a_pass_is_lost(plane, mod
         receipt = {key: event[key] for key in ("ticket", "receipt_namespace")}
         return modules("pass_receipt", wait_timeout=None, **receipt, **ending)
 
-    with Source(kubeconfig=str(plane.kubeconfig), receipts=True, receipt_timeout="1h") as source:
+    with Source(kubeconfig=str(plane.kubeconfig), receipts=True) as source:
         assert answer(source.first, requeue_after=1)["changed"]
         assert not answer(source.first, requeue_after=1)["changed"]
         due = source.next()
@@ -133,6 +133,21 @@ def test_a_receipt_sets_the_alarm_and_no_change_during_a_pass_is_lost(plane, mod
         assert "is not a ticket" in answer(due | {"ticket": JINJA}, fails=True)["msg"]
 
 
+def test_receipts_go_to_a_namespace_that_exists_and_are_obeyed_unasked(plane, modules):
+    cluster = plane.cluster
+    first, second = sorted(environment(cluster) for _ in range(2))
+    with Source(kubeconfig=str(plane.kubeconfig), namespaces=["absent", first, second]) as source:
+        assert source.first["receipt_namespace"] == first
+        mark(cluster, "Namespace", None, first, labels={"seen": "once-the-watch-is-open"})
+        source.next()
+        cluster.delete("Namespace", None, first)
+        mark(cluster, "Namespace", None, first, labels={"seen": "after-the-deletion"})
+        event = source.next()
+        assert event["receipt_namespace"] == second
+        modules("pass_receipt", wait_timeout=None, ticket=event["ticket"], receipt_namespace=second, requeue_after=1)
+        assert source.next()["cause"] == "due"
+
+
 def test_a_kind_and_a_right_that_come_later_are_picked_up(plane, monkeypatch, caplog):
     monkeypatch.setattr(watching, "_LOOK_AGAIN_SECONDS", 1)
     cluster, name = plane.cluster, environment(plane.cluster)
@@ -140,14 +155,14 @@ def test_a_kind_and_a_right_that_come_later_are_picked_up(plane, monkeypatch, ca
     group = "analysis.crane.io"
     with Source(kubeconfig=as_account(plane, account), namespaces=[name], upstream=[f"{group}/v1alpha1"]) as source:
         cluster.install_crds(free_form_crd(group, "v1alpha1", "Analytics", "analytics"))
-        refusal = f"Cannot follow Analytics objects in {name} (403). Grant the verb watch on them."
-        eventually(lambda: refusal in caplog.messages, "the refusal")
+        complaint = f"Cannot follow Analytics objects in {name} (403). Grant the verb watch on them."
+        eventually(lambda: complaint in caplog.messages, "the refusal")
         rule = {"apiGroups": [group], "resources": ["analytics"], "verbs": ["watch"]}
         addition = [{"op": "add", "path": "/rules/-", "value": rule}]
         cluster.patch("rbac.authorization.k8s.io/v1/Role", name, account, addition, "json")
         cluster.create(manifest(f"{group}/v1alpha1", "Analytics", "sizes", name, spec={}))
         assert source.named_until("Analytics/sizes") == {"Analytics/sizes"}
-    assert caplog.messages.count(refusal) == 1
+    assert caplog.messages.count(complaint) == 1
 
 
 def test_nothing_is_missed_across_a_restart_of_the_api_server_and_a_new_token(plane, caplog):
@@ -172,7 +187,7 @@ def test_nothing_is_missed_across_a_restart_of_the_api_server_and_a_new_token(pl
 def test_a_source_that_could_never_get_a_receipt_does_not_start(plane):
     kubeconfig = as_account(plane, account_with_documented_rights(plane.cluster, []))
     with pytest.raises(Problem, match=r"Cannot follow Event objects in kubeloop-system \(403\)"):
-        asyncio.run(run_source(asyncio.Queue(), {"kubeconfig": kubeconfig}))
+        asyncio.run(run_source(asyncio.Queue(), {"kubeconfig": kubeconfig, "receipts": True}))
 
 
 def test_it_asks_for_metadata_only(plane, modules):
@@ -181,3 +196,16 @@ def test_it_asks_for_metadata_only(plane, modules):
         eventually(lambda: any("watch" in each.query for each in proxy.requests), "a watch")
     assert all("as=PartialObjectMetadata" in each.headers["Accept"] for each in proxy.requests)
     assert {each.query["labelSelector"] for each in proxy.requests if "/apps/" in each.path} == {"kubeloop.io/request"}
+
+
+def test_a_watch_that_is_told_to_wait_goes_on_without_a_new_list(plane, modules, caplog):
+    proxy = modules.proxy
+    proxy.on(lambda each: each.path.endswith("/trials") and "watch" in each.query, refusal(429), times=1)
+
+    def verbs():
+        return ["watch" if "watch" in each.query else "list" for each in proxy.requests if "/trials" in each.path]
+
+    with Source(host=proxy.url, api_key=plane.cluster.token):
+        eventually(lambda: verbs().count("watch") > 1, "the second watch")
+    assert verbs()[verbs().index("watch") + 1] == "watch"
+    assert "(429)" not in caplog.text

@@ -11,9 +11,9 @@ from ansible_collections.kubeloop.core.plugins.plugin_utils._events.pacing impor
 from ansible_collections.kubeloop.core.plugins.plugin_utils._events.settings import read_settings
 
 
-def play(until, changes=(), takes=1, ending=None, **options):
+def play(until, changes=(), takes=1, ending=None, unanswered=(), **options):
     """Return the time and the event of each request. Passes run one after the other; with no ``takes`` they die."""
-    pacer, asked, free_at = Pacer(read_settings({"quiet_for": "250ms"} | options, {}), 0), [], 0
+    pacer, asked, free_at = Pacer(read_settings({"quiet_for": "250ms", "receipts": True} | options, {}), 0), [], 0
     coming = [(at, pacer.note_change, {"name": str(at)}) for at in changes]
     now = 0
     while True:
@@ -24,8 +24,8 @@ def play(until, changes=(), takes=1, ending=None, **options):
         elif (now := max(now, pacer.next_at)) > until:
             return asked
         else:
-            asked.append((now, pacer.ask(ticket := str(len(asked)), now)["kubeloop"]))
-            if takes:
+            asked.append((now, pacer.ask(ticket := str(len(asked)), "ops", now)["kubeloop"]))
+            if takes and int(ticket) not in unanswered:
                 free_at = max(now, free_at) + takes
                 coming.append((free_at, pacer.note_ending, PassEnding(ticket, **ending or {})))
 
@@ -64,6 +64,18 @@ SITUATIONS = {
         dict.fromkeys([60, 180, 420, 720, 1020], "retry"),
     ),
     "slow passes are learnt": ({"until": 1000, "takes": 100}, {60: "retry", 500: "timer", 900: "timer"}),
+    "a rulebook that never answers": (
+        {"until": 400, "takes": None, "changes": [1, 5, 70], "receipts": None},
+        dict.fromkeys([1.25, 5.25, 70.25], "change") | {370.25: "timer"},
+    ),
+    "a rulebook that answers unasked": (
+        {"until": 90, "takes": 20, "changes": [30, 35, 40], "receipts": None, "ending": {"requeue_after": 15}},
+        {30.25: "change", 50.25: "change", 85.25: "due"},
+    ),
+    "a rulebook that stops answering": (
+        {"until": 200, "changes": [10, 20, 80], "unanswered": range(1, 9), "receipts": None},
+        {10.25: "change", 70.25: "retry", 80.25: "change"},
+    ),
     "no receipts": (
         {"until": 400, "takes": None, "changes": [1], "receipts": False},
         {1.25: "change", 301.25: "timer"},
@@ -77,10 +89,15 @@ def test_passes_are_asked_for(situation, expected):
 
 
 def test_a_receipt_for_another_source_means_nothing():
-    pacer = Pacer(read_settings({}, {}), 0)
-    pacer.ask("mine", 0)
+    pacer = Pacer(read_settings({"receipts": True}, {}), 0)
+    pacer.ask("mine", "ops", 0)
     pacer.note_ending(PassEnding("theirs", requeue_after=1), 1)
     assert pacer.next_at == 60
+
+
+def test_the_first_receipt_ends_a_flood_however_late_it_is():
+    asked = play(1000, changes=every(2, 1, 1000), takes=50, receipts=None)
+    assert [at for at, _ in asked if 50 < at < 300] == []
 
 
 def test_an_event_names_each_object_once_and_only_a_few():

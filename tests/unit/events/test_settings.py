@@ -4,11 +4,14 @@ import typing
 
 import pytest
 import yaml
+from jinja2 import StrictUndefined
+from jinja2.nativetypes import NativeEnvironment
 
 from ansible_collections.kubeloop.core.plugins.module_utils._base.errors import Invalid
 from ansible_collections.kubeloop.core.plugins.plugin_utils._events import watched
 from ansible_collections.kubeloop.core.plugins.plugin_utils._events.settings import UpstreamApi, read_settings
 from tests.manual import example
+from tests.sandbox.processes import CHECKOUT
 from tools.registry import CONTROLLERS
 
 
@@ -32,16 +35,26 @@ def test_bad_options_are_refused(arguments, said):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "home"),
+    ("arguments", "homes"),
     [
-        ({"namespaces": None}, "kubeloop-system"),
-        ({"namespaces": "shop, search"}, "search"),
-        ({"namespaces": ["a", "kubeloop-system"]}, "kubeloop-system"),
-        ({"namespaces": ["a"], "receipt_namespace": "ops"}, "ops"),
+        ({"namespaces": None}, ["kubeloop-system", "default"]),
+        ({"namespaces": "shop, search"}, ["search", "shop"]),
+        ({"namespaces": ["a", "kubeloop-system"]}, ["kubeloop-system", "a"]),
+        ({"namespaces": ["a"], "receipt_namespace": "ops"}, ["ops"]),
     ],
 )
-def test_receipts_go_where_the_runner_has_rights(arguments, home):
-    assert read_settings(arguments, {}).home_of_receipts == home
+def test_receipts_go_where_the_runner_has_rights(arguments, homes):
+    assert read_settings(arguments, {}).homes_of_receipts == homes
+
+
+@pytest.mark.parametrize("variable", ["changes_namespaces", "changes_namespace", "reconcile_namespaces", "other"])
+def test_the_rulebook_waits_for_receipts_and_a_likely_slip_does_not_widen_it(variable):
+    (ruleset,) = yaml.safe_load((CHECKOUT / "extensions/eda/rulebooks/reconcile.yml").read_text())
+    jinja = NativeEnvironment(undefined=StrictUndefined)
+    written = ruleset["sources"][0]["kubeloop.core.changes"]
+    arguments = {name: jinja.from_string(str(text)).render({variable: ["shop"]}) for name, text in written.items()}
+    settings = read_settings(arguments, {})
+    assert (settings.receipts, settings.namespaces) == (True, None if variable == "other" else ["shop"])
 
 
 def test_the_cluster_is_named_as_for_a_module():
@@ -57,7 +70,7 @@ def test_every_kind_that_a_pass_reads_can_be_watched():
 
 def test_the_manual_grants_what_is_watched_and_no_more():
     settings = read_settings({}, {})
-    watches = [watched.watched_for_receipts(settings), *(each for each, _ in watched.watched_for_changes(settings))]
+    watches = [*watched.watched_for_receipts(settings), *(each for each, _ in watched.watched_for_changes(settings))]
     rules = yaml.safe_load(example("docs/how-to/react-at-once.md", "Grant the rights"))["install_extra_rules"]
     granted = {(group, plural) for rule in rules for group in rule["apiGroups"] for plural in rule["resources"]}
     assert granted == {(each.resource.kind.group, each.resource.plural) for each in watches}

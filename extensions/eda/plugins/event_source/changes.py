@@ -16,7 +16,8 @@ description:
   - Watches the metadata of kubeloop's kinds, of Namespaces, and of workloads with the label C(kubeloop.io/request).
     It sends an event when somebody else has changed what a pass obeys, when the last pass's C(requeue_after) is over,
     and on a slow timer.
-  - It sends one event at a time, and waits for the receipt from the playbook C(kubeloop.core.reconcile_on_event).
+  - It learns of C(requeue_after) and of a pass's end from M(kubeloop.core.pass_receipt), with which the playbook
+    C(kubeloop.core.reconcile_on_event) ends. Without such receipts it still sends every change, and the timer's events.
   - An event has the one key C(kubeloop), with C(cause), C(objects), C(namespaces), C(ticket) and C(receipt_namespace).
     It holds only fixed words and legal names.
 author:
@@ -156,14 +157,14 @@ options:
     default: 2s
   receipts:
     description:
-      - Whether each event is answered by M(kubeloop.core.pass_receipt). Without that, the source knows
-        neither when a pass has ended nor its C(requeue_after).
+      - Whether each event is answered by M(kubeloop.core.pass_receipt). With V(true), the source sends
+        nothing more until it has the answer. With V(false), it does not look for one, so it never learns
+        a C(requeue_after). By default it waits for answers once one has come, and until one stays away.
     type: bool
-    default: true
   receipt_namespace:
     description:
-      - Where receipts are written. By default it is C(kubeloop-system) or, if O(namespaces) leaves that
-        out, the first of them by name.
+      - Where receipts are written. By default it is the first that exists of C(kubeloop-system) and C(default)
+        or, with O(namespaces), of those by name, with C(kubeloop-system) first.
     type: str
   receipt_timeout:
     description:
