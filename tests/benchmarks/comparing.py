@@ -8,7 +8,8 @@ from tests.benchmarks.works import Idle
 from tests.sandbox.processes import CHECKOUT
 
 # There is one run of ours for each of these floors, and the fastest of either counts.
-_THREADS = {"near": (4, 10, 32), "far": (16, 48, 128), "busy": (128, 384)}
+_THREADS = {"near": (8, 32), "far": (32, 96), "busy": (256,)}
+_QUIET_REPEATS = 3
 _LOOP_SAMPLE = 10
 _TIMES_FASTER_THAN_A_LOOP = 100
 _MOST_GROWTH = 12
@@ -20,9 +21,9 @@ def against_floor(work, link, table):
     """Return our fastest run."""
     watch = Stopwatch(work.stage.folder, link.kubeconfig)
     runs, pings, lists, writes = [], [], [], []
-    for threads in _THREADS[link.name]:
+    for threads in _THREADS[link.name] if work.changes else [1] * _QUIET_REPEATS:
         runs.append(work.run(link))
-        pings.append(watch.ping())
+        pings += [watch.ping(), watch.ping()]
         work.reset()
         lists += [work.seconds_to_list(link, compressed) for compressed in (False, True)]
         writes.append((work.seconds_to_write(link, threads), threads))

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import urllib3
@@ -9,7 +10,7 @@ import urllib3
 from tests.sandbox.control_plane import ControlPlane
 
 _ROOT = "/registry/"
-_WRITES_AT_ONCE = 50
+_WRITES_AT_ONCE, _REQUESTS_AT_ONCE, _BATCHES = 50, 3, 30
 
 
 class OpenControlPlane(ControlPlane):
@@ -35,8 +36,12 @@ class Storage:
 
     def put_all(self, pairs):
         puts = ({"key": _encoded_key(key), "value": base64.b64encode(value).decode()} for key, value in pairs)
-        while batch := list(itertools.islice(puts, _WRITES_AT_ONCE)):
-            self._call("txn", {"success": [{"request_put": each} for each in batch]})
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            while batches := [each for _ in range(_BATCHES) if (each := list(itertools.islice(puts, _WRITES_AT_ONCE)))]:
+                list(pool.map(self._put_together, batches))
+
+    def _put_together(self, puts):
+        self._call("txn", {"success": [{"request_put": each} for each in puts]})
 
     def delete_all(self, prefix):
         self._call("deleterange", _range_of(prefix))

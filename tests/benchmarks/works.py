@@ -216,16 +216,15 @@ class QuietPass(Work):
         return {module: pass_options(module, self.stage.prometheus_url) for module in CONTROLLERS}
 
     def settle(self):
-        """A Trial's status holds a digest that depends on its namespace, so each copy has one write to come."""
+        """A Trial's status holds a digest that depends on its namespace, and the IdlePolicy's counts the copies."""
         watch = Stopwatch(self.stage.folder, self.stage.links["near"].kubeconfig)
-        watch.run("kubeloop.core.reconcile", "-e", self._setting(), changes=None)
+        watch.run("kubeloop.core.reconcile", "-e", "reconcile_controllers=idle_namespace,patch_apply", changes=None)
 
     def play(self, link):
         watch = Stopwatch(self.stage.folder, link.kubeconfig)
-        return watch.run("kubeloop.core.reconcile", "-e", self._setting(), changes=False)
-
-    def _setting(self):
-        return f"reconcile_prometheus={self.stage.prometheus_url}"
+        return watch.run(
+            "kubeloop.core.reconcile", "-e", f"reconcile_prometheus={self.stage.prometheus_url}", changes=False
+        )
 
     def list_paths(self):
         return [*super().list_paths(), self.cluster.path("Pod", DATABASE_NAMESPACE)]
