@@ -74,7 +74,7 @@ class Connection:
     def exchange(self, method: str, target: str, body: bytes | None, headers: Any) -> Any:
         """Send one request, once, and return the whole response."""
         sender, prefix = self._sender
-        return sender.urlopen(method, prefix + target, body=body, headers=headers, **self._only_once)
+        return sender.request(method, prefix + target, body=body, headers=headers, **self._only_once)
 
     def open_socket(self) -> Any:
         """Return a socket of its own to the server, for a protocol that begins with an HTTP upgrade."""
