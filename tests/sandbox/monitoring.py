@@ -1,5 +1,6 @@
 """What hears of a pass: a real Pushgateway and node exporter, a Prometheus that scrapes them, and a web server."""
 
+import contextlib
 import json
 import subprocess
 import threading
@@ -67,12 +68,14 @@ class AlertingPrometheus(Prometheus):
 
 
 class Receiver(ThreadingHTTPServer):
-    """A webhook or a heartbeat service. It answers with ``status``, and not at all while that is None."""
+    """A webhook or a heartbeat service. It answers with ``status``, not at all while that is None, and
+    without end at a path that has "trickle" in it."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.address = f"127.0.0.1:{self.server_port}"
         self.status, self.accepted, self.is_closing = 200, [], threading.Event()
+        self.hung_up = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *exception):
@@ -99,6 +102,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.accepted.append(Request(self.command, self.path, {}, self.headers, json.loads(content or "{}")))
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(self.path.encode())  # as many servers do on their error pages
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(self.path.encode())  # as many servers do on their error pages
+            while "trickle" in self.path and not self.server.is_closing.wait(0.01):
+                self.wfile.write(b" " * 100)
+        self.server.hung_up.append(self.path)
 
     do_GET = do_POST = do_PUT = serve

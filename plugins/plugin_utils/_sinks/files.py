@@ -18,7 +18,8 @@ _LOOK_AGAIN_SECONDS = 0.01
 def folder_locked(path: Path, deadline: Deadline) -> Iterator[None]:
     """The lock is on the folder, because the file is replaced. Keep it briefly: every cluster of a play needs it."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):  # if it is a file, the next line says so better
+            path.parent.mkdir(parents=True)
         folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
         try:
             while not _took_lock(folder):

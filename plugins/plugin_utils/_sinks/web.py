@@ -1,6 +1,9 @@
 """Requests to a sink. Its URL is a secret, so no error repeats it, nor what the library or the server has said."""
 
+import contextlib
+import threading
 import time
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import SplitResult, unquote
@@ -11,6 +14,7 @@ from ...module_utils._base.pools import close_connections
 from ...module_utils._prometheus.proxies import proxy_for
 
 TOO_SLOW = "it gave no answer in time. Check it, or raise reconcile_sink_timeout."
+_CHUNK_BYTES = 1024
 
 
 class SinkRefused(Problem):
@@ -39,7 +43,23 @@ class Endpoint:
         return self.url._replace(netloc=self.url.netloc.rpartition("@")[2], fragment="")
 
     def send(self, method: str, deadline: Deadline, path: str = "", body: str | None = None, media: str = "") -> bytes:
-        """Make one attempt, and return the answer's body. The next pass is the retry."""
+        """Make one attempt. The next pass is the retry. Only a GET of a path has an answer that is worth reading."""
+        answer: Future[bytes] = Future()
+
+        def ask() -> None:
+            try:
+                answer.set_result(self._ask(method, deadline, path, body, media))
+            except Exception as error:
+                answer.set_exception(error)
+
+        # The library's time limit holds neither for a name server nor for an answer that trickles in.
+        threading.Thread(target=ask, daemon=True).start()
+        try:
+            return answer.result(deadline.seconds_left)
+        except TimeoutError:
+            raise Problem(TOO_SLOW) from None
+
+    def _ask(self, method: str, deadline: Deadline, path: str, body: str | None, media: str) -> bytes:
         urllib3, target = require("urllib3"), self.without_login
         if path:
             target = target._replace(path=target.path.rstrip("/") + path)
@@ -55,7 +75,10 @@ class Endpoint:
                 timeout=urllib3.Timeout(total=deadline.seconds_left),
                 retries=False,
                 redirect=False,
+                preload_content=False,
             )
+            with contextlib.closing(response):
+                content = _read(response, deadline) if method == "GET" and path else b""
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             raise Problem(_cause(error, urllib3.exceptions)) from None
         finally:
@@ -63,7 +86,7 @@ class Endpoint:
         if response.status >= 300:
             remedy = "Give the URL that it redirects to" if response.status < 400 else "Check the URL, and the server"
             raise SinkRefused(f"it answered {response.status}. {remedy}.")
-        return bytes(response.data)
+        return content
 
     def _new_pool(self, urllib3: Any) -> Any:
         try:
@@ -74,6 +97,15 @@ class Endpoint:
             return urllib3.PoolManager()
         login = urllib3.make_headers(proxy_basic_auth=_as_latin_1(proxy.login))
         return urllib3.ProxyManager(proxy.url, proxy_headers=login)
+
+
+def _read(response: Any, deadline: Deadline) -> bytes:
+    chunks = []
+    for chunk in response.stream(_CHUNK_BYTES):
+        if time.monotonic() > deadline.at:
+            raise Problem(TOO_SLOW)
+        chunks.append(chunk)
+    return b"".join(chunks)
 
 
 def _as_latin_1(login: str | None) -> str | None:

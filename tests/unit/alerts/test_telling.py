@@ -1,13 +1,19 @@
 """Sinks that are down, slow, behind a login or a proxy, or misspelt."""
 
 import base64
+import socket
+import threading
+import time
+from urllib.parse import urlsplit
 
 import pytest
 
+from ansible_collections.kubeloop.core.plugins.module_utils._base.errors import Problem
 from ansible_collections.kubeloop.core.plugins.plugin_utils._sinks.settings import sink_settings
 from ansible_collections.kubeloop.core.plugins.plugin_utils._sinks.telling import tell_sinks
+from ansible_collections.kubeloop.core.plugins.plugin_utils._sinks.web import Deadline, Endpoint
 from tests.sandbox.monitoring import Receiver
-from tests.sandbox.processes import free_port
+from tests.sandbox.processes import eventually, free_port
 from tests.unit.alerts.passes import broke, entry, finished, ran
 from tests.unit.roles.test_settings import settings
 
@@ -44,6 +50,33 @@ def test_a_sink_in_trouble_gives_a_warning_without_its_url(receiver, trouble, sa
     warnings = tell(FAILS, "1m" if trouble else "1s", metrics={"pushgateway": url}, heartbeat_url=url, webhook_url=url)
     assert [each.partition(":")[0] for each in warnings] == OVER_HTTP
     assert [each for each in warnings if said not in each or "s3cret" in each or "127.0" in each] == []
+
+
+def test_a_status_is_answer_enough_and_leaves_no_connection_open(receiver):
+    url = f"http://{receiver.address}/trickle"
+    assert tell(FAILS, heartbeat_url=url, webhook_url=url) + tell(FAILS, webhook_url=url) == []
+    assert sorted(request.method for request in receiver.take()) == ["GET", "POST"]
+    eventually(lambda: len(receiver.hung_up) == 2, "both connections to end")
+
+
+def test_a_list_that_trickles_in_is_given_up(receiver):
+    with pytest.raises(Problem, match="no answer in time"):
+        Endpoint(urlsplit(f"http://{receiver.address}")).send("GET", Deadline(time.monotonic() + 0.2), "/trickle")
+    eventually(lambda: len(receiver.hung_up) == len(receiver.accepted), "the connection to end")
+
+
+def test_a_name_server_that_hangs_is_given_up(receiver, monkeypatch):
+    is_over = threading.Event()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments: is_over.wait(60) and [])
+    with pytest.raises(Problem, match="no answer in time"):
+        Endpoint(urlsplit(f"http://{receiver.address}")).send("GET", Deadline(time.monotonic() + 0.05))
+    is_over.set()
+
+
+def test_a_folder_that_is_a_file_is_named_as_the_cause(tmp_path):
+    (tmp_path / "file").touch()
+    (warning,) = tell(FAILS, metrics={"textfile": str(tmp_path / "file/kubeloop.prom")})
+    assert "Not a directory" in warning
 
 
 def test_a_file_that_cannot_be_written_gives_a_warning_and_leaves_no_draft(tmp_path):
