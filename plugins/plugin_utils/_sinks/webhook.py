@@ -25,6 +25,7 @@ from .troubles import OUTAGE, Trouble, judge, outage_in
 from .web import Deadline, Endpoint
 
 _CLOCK_SKEW_SECONDS = 30
+_MOST_NAMESPACES_OF_FILES = 10
 
 
 @dataclass
@@ -106,13 +107,15 @@ class WebhookCall:
         return replace(outbox, troubles=troubles).claimed(events, self._sender, time.time(), until)
 
     def _namespaces(self) -> list[str]:
-        """The admin namespace and then, for a runner that has no rights there, the first of its own."""
+        """The admin namespace and then, for a runner that has no rights there, its own."""
         if self.namespace:
             return [self.namespace]
         runs = self.finished.runs
-        own = [name for run in runs for name in run.scope.namespaces]
-        own += [entry["namespace"] for run in runs if run.scope.source for entry in run.entries if entry["namespace"]]
-        return list(dict.fromkeys([self.finished.record_namespace, *own[:1]]))
+        named = [name for run in runs for name in run.scope.namespaces]
+        # Files come and go, so today's first namespace may not be the one that took the record.
+        of_files = {entry["namespace"] for run in runs if run.scope.source for entry in run.entries} - {""}
+        own = named[:1] or sorted(of_files)[:_MOST_NAMESPACES_OF_FILES]
+        return list(dict.fromkeys([self.finished.record_namespace, *own]))
 
     @property
     def _labels(self) -> dict[str, str]:

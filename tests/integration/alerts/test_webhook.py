@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import yaml
 
-from tests.integration.alerts.scenes import broken, heard, mend
+from tests.integration.alerts.scenes import broken, heard, mend, schedule
 from tests.integration.cron.scenes import Parent, at
 from tests.integration.patching.scenes import image, later
 from tests.integration.rights import token_with_shipped_rights
@@ -157,6 +158,16 @@ def test_a_runner_with_a_role_keeps_the_record_in_its_own_namespace(passes, rece
         passes.move_to_a_new_pod()
         passes()
     assert (heard(receiver), len(records(cluster, namespace))) == ([["failure typo"]], 1)
+
+
+def test_the_record_of_files_is_found_when_they_gain_a_namespace(passes, receiver, namespace, new_namespace, tmp_path):
+    first, second = sorted([namespace, new_namespace()])
+    passes.record_namespace, source = "absent", tmp_path / "work.yml"
+    for manifests in ([broken("typo", second)], [schedule("new", first), broken("typo", second)]):
+        source.write_text(yaml.safe_dump_all(manifests))
+        passes.move_to_a_new_pod()
+        passes(src=str(source), from_cluster=None)
+    assert heard(receiver) == [["failure typo"]]
 
 
 def test_without_any_right_to_a_record_a_file_remembers(passes, receiver, cluster, namespace, proxy):
