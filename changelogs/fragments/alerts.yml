@@ -5,4 +5,4 @@ minor_changes:
     ``reconcile_heartbeat_url``, and tell ``reconcile_webhook_url`` once of each failure, rollback and recovery.
   - Alert rules for Prometheus and a Grafana dashboard ship in ``deploy/monitoring``.
   - "All modules take ``report: census``, which adds a short entry for every subject."
-  - cron_anything - the entry of a schedule that is overdue has ``overdue``, whatever its reason.
+  - cron_anything - with ``expect_success_within``, an entry has ``success_due_time``, and ``overdue`` once that has passed.

@@ -33,13 +33,16 @@ groups:
           summary: No loop of kubeloop reports.
           description: Look at the timer, at reconcile_metrics, and at the scrape of the Pushgateway or node exporter.
 
+      # A loop that has stopped cannot say so itself. One that runs has had 15 minutes to report a success.
       - alert: KubeloopScheduleOverdue
-        expr: max by (cluster, namespace, name) (kubeloop_schedule_overdue) == 1
+        expr: |
+          max by (cluster, namespace, name) (kubeloop_schedule_overdue) == 1
+          or time() - max by (cluster, namespace, name) (kubeloop_schedule_success_due_timestamp_seconds) > 15 * 60
         labels:
           severity: critical
         annotations:
           summary: The schedule {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.cluster }} is overdue.
-          description: It has had no success within expectSuccessWithin. Its Ready condition says why.
+          description: It has had no success within expectSuccessWithin. If the loop runs, its Ready condition says why.
 
       - alert: KubeloopScheduleRunFailed
         expr: max by (cluster, namespace, name) (kubeloop_schedule_failed_runs) > 0

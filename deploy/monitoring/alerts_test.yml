@@ -99,14 +99,28 @@ tests:
               description: The schedule's Ready condition names the child.
       - eval_time: 20m
         alertname: KubeloopScheduleOverdue
-        exp_alerts:
+        exp_alerts: &overdue
           - exp_labels: {severity: critical, cluster: eu, namespace: shop, name: nightly}
             exp_annotations:
               summary: The schedule shop/nightly on eu is overdue.
-              description: It has had no success within expectSuccessWithin. Its Ready condition says why.
+              description: It has had no success within expectSuccessWithin. If the loop runs, its Ready condition says why.
       - {eval_time: 39m, alertname: KubeloopSubjectFailing}
       - {eval_time: 45m, alertname: KubeloopScheduleOverdue}
       - {eval_time: 45m, alertname: KubeloopScheduleRunFailed}
+
+  - name: the loop stops while all is well, and then a backup is due; another loop reports its success late
+    interval: 1m
+    input_series:
+      - series: kubeloop_schedule_overdue{cluster="eu", scope="all", namespace="shop", name="nightly"}
+        values: 0x60
+      - series: kubeloop_schedule_success_due_timestamp_seconds{cluster="eu", scope="all", namespace="shop", name="nightly"}
+        values: 1200x60
+      - series: kubeloop_schedule_success_due_timestamp_seconds{cluster="us", scope="all", namespace="shop", name="nightly"}
+        values: 1200x30 90000x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: KubeloopScheduleOverdue}
+      - {eval_time: 35m, alertname: KubeloopScheduleOverdue}
+      - {eval_time: 36m, alertname: KubeloopScheduleOverdue, exp_alerts: *overdue}
 
   - name: a subject fails for one reason, and then for another
     interval: 1m

@@ -25,7 +25,7 @@ notes:
     to 20 children) and C(managed_by).
   - Where there are any, they have C(failures) (runs that have failed or are stuck), C(last_successes) (of each item)
     and C(kept) (why retention keeps each child). Unless O(report=all), each list has at most 100.
-  - An entry has C(overdue) while a success is older than O(expect_success_within) allows.
+  - With O(expect_success_within), an entry has C(success_due_time), and C(overdue) once that has passed.
   - A failed child gives a warning. To make it fail the task, set O(expect_success_within).
   - Do not run El Carro's controller and this module on the same object.
 seealso:

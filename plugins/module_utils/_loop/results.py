@@ -18,7 +18,7 @@ _LONGEST_MESSAGE = 3000
 _OUTCOMES_BY_URGENCY = ("failed", "waiting", "changed", "skipped", "unchanged")
 _IN_THE_CENSUS = (
     *("kind", "namespace", "name", "outcome", "reason", "message", "state", "fates"),
-    *("next_schedule_time", "last_successful_time", "overdue", "failures"),
+    *("next_schedule_time", "last_successful_time", "success_due_time", "overdue", "failures"),
 )
 _COME_BACK_AFTER = {"waiting": timedelta(seconds=5), "deferred": timedelta(seconds=60)}
 

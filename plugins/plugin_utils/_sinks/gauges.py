@@ -23,6 +23,7 @@ HELP = {
     "kubeloop_omitted_subjects": "Failed subjects and schedules beyond those that get series of their own.",
     "kubeloop_schedule_last_success_timestamp_seconds": "When a run of the schedule last succeeded.",
     "kubeloop_schedule_next_slot_timestamp_seconds": "The schedule's next slot.",
+    "kubeloop_schedule_success_due_timestamp_seconds": "When the schedule is overdue, unless a run succeeds first.",
     "kubeloop_schedule_overdue": "Whether the schedule has had no success within expectSuccessWithin.",
     "kubeloop_schedule_failed_runs": "The items of the schedule whose last run has failed or is stuck.",
     "kubeloop_namespaces": "Namespaces under a policy, by their state.",
@@ -33,6 +34,11 @@ HELP = {
     "kubeloop_saved_memory_byte_seconds": "Freed memory requests, summed likewise.",
     "kubeloop_rollout_targets": "The targets of Trials, by their fate.",
     OUTAGE_TOLD: "When the webhook was told that the cluster cannot be reached.",
+}
+_TIMES_OF_A_SCHEDULE = {
+    "kubeloop_schedule_last_success_timestamp_seconds": "last_successful_time",
+    "kubeloop_schedule_next_slot_timestamp_seconds": "next_schedule_time",
+    "kubeloop_schedule_success_due_timestamp_seconds": "success_due_time",
 }
 MOST_FAILED_SUBJECTS = 200
 MOST_SCHEDULES = 1000
@@ -81,10 +87,9 @@ def _of_single_subjects(entries: Sequence[Entry]) -> Iterator[Sample]:
         labels = {key: entry[key] for key in ("namespace", "name")}
         yield Sample("kubeloop_schedule_overdue", bool(entry.get("overdue")), labels)
         yield Sample("kubeloop_schedule_failed_runs", len(entry.get("failures", ())), labels)
-        if succeeded := time_or_none(entry["last_successful_time"]):
-            yield Sample("kubeloop_schedule_last_success_timestamp_seconds", succeeded.timestamp(), labels)
-        if slot := time_or_none(entry["next_schedule_time"]):
-            yield Sample("kubeloop_schedule_next_slot_timestamp_seconds", slot.timestamp(), labels)
+        for metric, key in _TIMES_OF_A_SCHEDULE.items():
+            if moment := time_or_none(entry.get(key)):
+                yield Sample(metric, moment.timestamp(), labels)
     yield Sample("kubeloop_omitted_subjects", len(failed[MOST_FAILED_SUBJECTS:]) + len(schedules[MOST_SCHEDULES:]))
 
 

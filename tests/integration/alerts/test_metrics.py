@@ -99,13 +99,16 @@ def test_prometheus_fires_for_a_stopped_loop_and_an_overdue_backup_and_fills_the
     passes("idle_namespace", now=at("09:16"))
     patch = {"targetRef": {"kind": "Deployment", "name": "web"}, "patch": {"spec": {"minReadySeconds": 1}}}
     cluster.create(ours("Trial", "hotfix", namespace, {"patches": [patch]}))
-    passes(
-        "cron_anything", "patch_apply", host='dead "one"\\', ago=3600, from_cluster={"namespaces": [new_namespace()]}
-    )
+    # This one is not overdue when its loop stops. Its time runs out afterwards.
+    deserted = new_namespace()
+    Parent(cluster, run, deserted, name="orphan", expectSuccessWithin="15m")
+    last = {"host": 'dead "one"\\', "ago": 3600, "now": at("10:00:20"), "from_cluster": {"namespaces": [deserted]}}
+    passes("cron_anything", "patch_apply", **last)
     passes(*ALL, now=at("10:16"))
 
     promtool("check", "metrics", text=textfile.read_text())
     assert stat.S_IMODE(textfile.stat().st_mode) == 0o644
+    assert values(pushgateway, "kubeloop_schedule_overdue", "name") == {"backup": 1, "good": 0, "orphan": 0}
     assert values(pushgateway, "kubeloop_freed_cpu_cores") == {"": 0.25}
     assert values(pushgateway, "kubeloop_saved_memory_byte_seconds") == {"": 3600 * 2**30}
 
@@ -117,9 +120,15 @@ def test_prometheus_fires_for_a_stopped_loop_and_an_overdue_backup_and_fills_the
             return {(each["alertname"], each["cluster"], each.get("namespace"), each.get("name")) for each in alerts}
 
         stopped = ("KubeloopLoopStopped", 'dead "one"\\', None, None)
-        eventually(lambda: firing() == {stopped, ("KubeloopScheduleOverdue", "eu", namespace, "backup")}, "the alerts")
+        overdue = {
+            ("KubeloopScheduleOverdue", "eu", namespace, "backup"),
+            ("KubeloopScheduleOverdue", 'dead "one"\\', deserted, "orphan"),
+        }
+        eventually(lambda: firing() == {stopped, *overdue}, "the alerts")
 
         dashboard = json.loads((SHIPPED / "dashboard.json").read_text())
         queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
         assert len(queries) > 10
-        assert [query for query in queries if not prometheus.series(query.replace("$cluster", "eu"))] == []
+        # A scrape that times out on a busy machine hides every series until the next.
+        for query in queries:
+            eventually(lambda query=query: prometheus.series(query.replace("$cluster", "eu")), query)

@@ -151,6 +151,17 @@ def _entry(child: Child, reason: str, what: str, failed_at: datetime) -> RunFail
     )
 
 
+def success_due(parent: CronParent, now: datetime) -> datetime | None:
+    """Return when the first item is overdue, unless a run succeeds before then."""
+    if not (within := parent.spec.expect_success_within):
+        return None
+    starts = ((each, each.last_successful_time or each.expected_since) for each in parent.state.last_successes)
+    # An item that has gone keeps its record while it has children, and is never overdue.
+    return min(
+        (start + within for each, start in starts if start and (each.overdue or start + within >= now)), default=None
+    )
+
+
 def next_look(parent: CronParent, now: datetime) -> datetime | None:
     """Return when a pass is next useful to the runs: for a step, a retry, a deadline or an expectation."""
     spec = parent.spec

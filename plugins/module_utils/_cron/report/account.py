@@ -64,7 +64,9 @@ class CronReport:
             "managed_by": Managers(attempt.kube).of(attempt.subject.manifest),
         }
         most = None if attempt.task.options.report == "all" else _MOST_LISTED
+        due = health.success_due(self.parent, attempt.now)
         optional = {
+            "success_due_time": due and format_time(due),
             "overdue": bool(troubles.overdue()),
             "failures": troubles.listed()[:most],
             "last_successes": self._last_successes()[:most],
