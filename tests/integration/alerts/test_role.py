@@ -18,7 +18,7 @@ def test_the_manuals_example_tells_all_and_shows_no_url(ansible, cluster, namesp
     text = text.replace("http://pushgateway.monitoring:9091", f"http://me:s3cret@127.0.0.1:{free_port()}")
     text = text.replace("https://example.org", f"http://{receiver.address}/s3cret")
     own = {"reconcile_namespaces": namespace, "reconcile_webhook_namespace": namespace, "reconcile_sink_timeout": "1m"}
-    (tmp_path / "alerts.yml").write_text(json.dumps(yaml.safe_load(text) | own))
+    (tmp_path / "sinks.yml").write_text(json.dumps(yaml.safe_load(text) | own))
     (command,) = commands_in(PAGE, "Name the sinks")
 
     ansible.command(*command, "--check", fails=True)

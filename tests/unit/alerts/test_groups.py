@@ -97,4 +97,4 @@ def test_a_text_file_reads_back_as_it_was_written(text, value):
 
 
 def test_the_manual_lists_every_metric():
-    assert set(re.findall(r"`(kubeloop_\w+)`", text_of("docs/how-to/be-alerted.md", "Metrics"))) == set(gauges.HELP)
+    assert set(re.findall(r"`(kubeloop_\w+)`", text_of("docs/reference/alerts.md", "Metrics"))) == set(gauges.HELP)
