@@ -10,7 +10,6 @@ from typing import TypeVar
 from ansible_collections.kubeloop.core.plugins.module_utils._base.errors import Invalid
 from ansible_collections.kubeloop.core.plugins.module_utils._idling.diverting.routes import (
     HTTP_ROUTE,
-    INGRESS,
     RouteBackend,
 )
 from ansible_collections.kubeloop.core.plugins.module_utils._idling.diverting.slices import waker_addresses
@@ -28,6 +27,7 @@ from ansible_collections.kubeloop.core.plugins.module_utils._idling.state import
 )
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.api import Resource
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.objects import (
+    INGRESS,
     NAMESPACE,
     POD,
     Kind,

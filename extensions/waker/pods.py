@@ -4,9 +4,9 @@ import asyncio
 import logging
 
 from ansible_collections.kubeloop.core.plugins.module_utils._base.errors import Problem
-from ansible_collections.kubeloop.core.plugins.module_utils._idling.diverting.services import SERVICE, service_port
+from ansible_collections.kubeloop.core.plugins.module_utils._idling.diverting.services import service_port
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.cluster import Cluster
-from ansible_collections.kubeloop.core.plugins.module_utils._kube.objects import POD, Object, name_of
+from ansible_collections.kubeloop.core.plugins.module_utils._kube.objects import POD, SERVICE, Object, name_of
 
 from .hosts import Destination
 

@@ -13,7 +13,7 @@ from .._base.errors import Invalid, Problem
 from .._base.times import format_duration
 from .._kube.client import Client
 from .._kube.errors import Forbidden
-from .._kube.objects import Kind, Object
+from .._kube.objects import INGRESS, SERVICE, Kind, Object
 from .._loop.task import Task
 from .._prometheus.client import Answer, Prometheus, Series
 from . import presets
@@ -23,8 +23,6 @@ from .traffic_rule import TrafficRule
 
 FRESH_FOR_SECONDS = 10.0
 """A long run asks again, rather than idle a namespace by what was true when the run began."""
-INGRESS = Kind("networking.k8s.io/v1", "Ingress")
-SERVICE = Kind("v1", "Service")
 
 
 @dataclass

@@ -14,7 +14,19 @@ from .._base.errors import Invalid, Problem
 from .._kube.client import Client
 from .._kube.errors import Conflict, Forbidden
 from .._kube.names import PAUSE_ANNOTATION
-from .._kube.objects import NAMESPACE, POD, Kind, Object, annotations_of, dig, is_terminating, name_of, title_of
+from .._kube.objects import (
+    INGRESS,
+    NAMESPACE,
+    POD,
+    SERVICE,
+    Kind,
+    Object,
+    annotations_of,
+    dig,
+    is_terminating,
+    name_of,
+    title_of,
+)
 from .._loop.attempt import Attempt
 from .._loop.options import FromCluster
 from .._loop.sources import Sources
@@ -29,7 +41,7 @@ from .._workloads.operators import OPERATOR_KINDS, OPERATORS
 from .._workloads.switches import SwitchedKind
 from .._workloads.workload_kind import WorkloadKind
 from .kube_green import SLEEP_INFO
-from .metering import INGRESS, SERVICE, TrafficMeter, list_if_allowed
+from .metering import TrafficMeter, list_if_allowed
 from .observed import IdlePolicy, IdleWorkload, NotYetRead, ObservedNamespace, PolicyAssignment
 from .sessions import count_sessions
 from .spec import IDLE_POLICY, SLEEPING_KINDS, IdleOptions, IdleSpec, PolicyScope

@@ -32,9 +32,12 @@ class Kind:
 
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
+EVENT = Kind("v1", "Event")
+INGRESS = Kind("networking.k8s.io/v1", "Ingress")
 NAMESPACE = Kind("v1", "Namespace")
 POD = Kind("v1", "Pod")
 SECRET = Kind("v1", "Secret")
+SERVICE = Kind("v1", "Service")
 
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:

@@ -6,15 +6,14 @@ from dataclasses import replace
 
 from ..._base.errors import Problem, Scope, listing
 from ..._kube.errors import Conflict, Forbidden, NotFound
-from ..._kube.objects import NAMESPACE, POD, Object, dig, labels_of, name_of
+from ..._kube.objects import INGRESS, NAMESPACE, POD, SERVICE, Object, dig, labels_of, name_of
 from ..._loop.attempt import Attempt
 from ..decide.plan import IdlePlan, PutToSleep
 from ..observe import read_namespace
 from ..observed import ObservedNamespace, PolicyAssignment
 from ..state import IdlePhase
 from .decide import Diversion, plan_diversion, sets_diversion_up, still_needed, wants_diversion
-from .routes import HTTP_ROUTE, INGRESS, routes_of
-from .services import SERVICE
+from .routes import HTTP_ROUTE, routes_of
 from .slices import mending, service_of, unserved_services, waker_addresses
 from .state import (
     ENDPOINT_SLICE,

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ..._kube.objects import Kind, Object, annotations_of, dig, namespace_of
+from ..._kube.objects import INGRESS, Kind, Object, annotations_of, dig, namespace_of
 
-INGRESS = Kind("networking.k8s.io/v1", "Ingress")
 HTTP_ROUTE = Kind("gateway.networking.k8s.io/v1", "HTTPRoute")
 _NGINX = "nginx.ingress.kubernetes.io/"
 

@@ -7,11 +7,10 @@ would let the tenant point the waker at any address.
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..._kube.objects import Kind, Object, dig, is_terminating, labels_of, name_of
+from ..._kube.objects import Object, dig, is_terminating, labels_of, name_of
 from ..._workloads.pods import is_ready
 from .routes import RouteBackend
 
-SERVICE = Kind("v1", "Service")
 _PLAIN_PROTOCOLS = ("http", "kubernetes.io/ws")
 
 

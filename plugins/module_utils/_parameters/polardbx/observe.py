@@ -9,6 +9,7 @@ from ..._kube.objects import (
     CONFIG_MAP,
     POD,
     SECRET,
+    SERVICE,
     Kind,
     Object,
     annotations_of,
@@ -33,7 +34,6 @@ from .decide.plan import ObservedStore, has_own_metadata_store
 from .metadata import ClusterIncomplete, MetadataStore, metadata_port
 from .spec import CLUSTER, CLUSTER_LABEL, OVERRIDES_KEY, PARAMETER, TEMPLATE, XSTORE, PolarDBXSpec, PolarDBXTemplateSpec
 
-_SERVICE = Kind("v1", "Service")
 _OPERATOR_POD = "app.kubernetes.io/component=controller-manager"
 
 
@@ -110,7 +110,7 @@ class ClusterReader(Consultation):
         """Return the metadata database. A Service cannot be forwarded to, so this is the pod behind it."""
         if self._metadata is None:
             store = self._metadata_xstore()
-            service = self._needed(_SERVICE, dig(store, "spec", "serviceName") or name_of(store))
+            service = self._needed(SERVICE, dig(store, "spec", "serviceName") or name_of(store))
             selector = dig(service, "spec", "selector")
             pods = self.kube.select(POD, self.namespace, _labelled(selector)) if selector else []
             if (pod := next(filter(is_ready, pods), None)) is None:

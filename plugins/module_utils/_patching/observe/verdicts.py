@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden
 from ..._kube.objects import (
+    EVENT,
     POD,
     Kind,
     Object,
@@ -38,7 +39,6 @@ from ..plan import Depth, GateCheck, ReadinessCheck
 from ..targets import PatchTarget, Unproved, Unready, Verdict, Watch
 from .targets import read_again
 
-_EVENT = Kind("v1", "Event")
 _BORROWING_KINDS = [row for row in WORKLOAD_KINDS.values() if row.borrows_templates]
 
 
@@ -88,7 +88,7 @@ def _borrowers(kube: Client, lender: PatchTarget) -> list[Object]:
 def _refusal(kube: Client, target: PatchTarget, watch: Watch) -> str | None:
     if target.live and watch.written_at and workload_kind(target.ref.kind).tells_refusals_in_events:
         with contextlib.suppress(Forbidden):
-            return refusal_in_events(target.live, kube.select(_EVENT, target.ref.namespace), watch.written_at)
+            return refusal_in_events(target.live, kube.select(EVENT, target.ref.namespace), watch.written_at)
     return None
 
 

@@ -13,13 +13,12 @@ from typing import Any
 from ..._base.errors import Problem
 from ..._formats.deep_json import decode_json
 from ..._kube.client import Client
-from ..._kube.objects import POD, Kind, Object, dig, title
+from ..._kube.objects import POD, SERVICE, Object, dig, title
 from ..._kube.port_forward import forward_port
 from ..._kube.selectors import from_label_selector
 from ..._workloads.pods import is_ready
 from ..decide.addresses import MetricAddress
 
-_SERVICE = Kind("v1", "Service")
 _SECONDS = 10
 _MOST_BYTES = 1 << 20
 
@@ -70,7 +69,7 @@ def _get(connection: http.client.HTTPConnection, path: str) -> tuple[int, bytes]
 
 def _behind_service(kube: Client, address: MetricAddress) -> tuple[Object, int]:
     """Return a ready pod of the Service, and the port at which it serves."""
-    service = kube.find(_SERVICE, address.namespace, address.host)
+    service = kube.find(SERVICE, address.namespace, address.host)
     labels = dig(service, "spec", "selector")
     pods = kube.select(POD, address.namespace, from_label_selector({"matchLabels": labels})) if labels else []
     ports = [each["targetPort"] for each in dig(service, "spec", "ports", default=[]) if each["port"] == address.port]
@@ -79,5 +78,5 @@ def _behind_service(kube: Client, address: MetricAddress) -> tuple[Object, int]:
         number = next((each["containerPort"] for each in declared if each.get("name") == ports[0]), ports[0])
         if isinstance(number, int):
             return pod, number
-    named = title(_SERVICE.kind, address.namespace, address.host)
+    named = title(SERVICE.kind, address.namespace, address.host)
     raise NoValueYet(f"{named} has no ready pod for port {address.port}. Check the url.")

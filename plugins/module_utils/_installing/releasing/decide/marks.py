@@ -9,6 +9,7 @@ from ...._kube.field_managers import FIELD_MANAGER, SLEEP_MANAGER, managed_field
 from ...._kube.names import GROUP
 from ...._kube.objects import (
     CONFIG_MAP,
+    EVENT,
     NAMESPACE,
     SECRET,
     Kind,
@@ -25,7 +26,6 @@ from ...._workloads.idled import READ_PREFIXES, SLEEP_ANNOTATION, is_marked_idle
 from ...._workloads.kinds import REPLICA_SET, workload_kind
 from .scope import SET_LABEL, is_a_home
 
-EVENT = Kind("v1", "Event")
 _REVISION = Kind("apps/v1", "ControllerRevision")
 RECORD, PARENT, STEP, PROOF, SEARCH = (f"{GROUP}/{key}" for key in ("record", "parent-uid", "step", "proof", "search"))
 
