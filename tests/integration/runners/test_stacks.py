@@ -1,6 +1,7 @@
 """The whole collection on the installed Ansible and Kubernetes libraries, and the oldest and newest that we support."""
 
 import json
+import re
 
 import pytest
 
@@ -23,7 +24,8 @@ def ansible(request, ansible, stack):
 def test_the_shop_is_rehearsed_reconciled_and_left_alone(ansible, shop, proxy, prometheus):
     settings = {"reconcile_namespaces": shop.declare().namespaces, "reconcile_prometheus": prometheus.url}
     rehearsal = ansible.playbook("kubeloop.core.reconcile", "--check", "--diff", **settings, reconcile_until="settled")
-    assert "changed=5" in rehearsal
+    rehearsed = set(re.findall(r"(?m)^(?:check|open): (\w+) \S+: would ", rehearsal))
+    assert rehearsed >= {"CronAnything", "Namespace", "ParameterSet", "Trial", "Analytics"}, rehearsal
     assert (shop.state(), proxy.writes) == (BEFORE, [])
 
     output = ansible.playbook("kubeloop.core.reconcile", **settings, reconcile_until="settled")
