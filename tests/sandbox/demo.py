@@ -13,10 +13,11 @@ import time
 import yaml
 
 from tests.sandbox.control_plane import ControlPlane, our_crds
+from tests.sandbox.dumps import traces
 from tests.sandbox.installing import SOURCES, install_collection
 from tests.sandbox.objects import deployment, ours
 from tests.sandbox.playbooks import BIN, ansible_environment
-from tests.sandbox.processes import CHECKOUT
+from tests.sandbox.processes import CHECKOUT, eventually
 from tests.sandbox.programs import installed, program
 from tests.sandbox.prometheus import Prometheus
 from tests.sandbox.shop import AFTER, Shop
@@ -51,7 +52,8 @@ def play(control_plane, name, *flags, **variables):
 
 def run(control_plane, command, *, must_fail=False):
     print(f"$ {shlex.join(command)}", flush=True)
-    environment = ansible_environment(control_plane.folder, K8S_AUTH_KUBECONFIG=control_plane.kubeconfig, **_READABLE)
+    settings = {} if command[1] == "kubeloop.core.reconcile" else _READABLE
+    environment = ansible_environment(control_plane.folder, K8S_AUTH_KUBECONFIG=control_plane.kubeconfig, **settings)
     lines = []
     with subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
@@ -116,11 +118,12 @@ def show_a_search(control_plane):
 
 def show_the_release(control_plane):
     play(control_plane, "install", install_state="absent", install_release="true", install_remove_crds="true")
-    replicas = control_plane.cluster.get("Deployment", "shop-preview", "web")["spec"]["replicas"]
-    backups = len(control_plane.cluster.list("Job", "shop"))
-    print(f"  preview replicas  {replicas}\n  backups           {backups}")
-    if (replicas, backups) != (2, 1):
-        sys.exit("The release has not woken the preview and kept the backup.")
+    cluster = control_plane.cluster
+    eventually(lambda: "APIService v1alpha1.kubeloop.io" not in traces(cluster), "the CRDs to go")
+    replicas, left = cluster.get("Deployment", "shop-preview", "web")["spec"]["replicas"], list(traces(cluster))
+    print(f"  The preview has {replicas} replicas. In the whole cluster, our name is left on: {', '.join(left)}")
+    if (replicas, left) != (2, [f"Job shop/{name}" for name in cluster.names("Job", "shop")]) or not left:
+        sys.exit("The release should have woken the preview, and left only the backup.")
 
 
 def show(control_plane, prometheus, shop):

@@ -8,10 +8,10 @@ from tests.integration.harness import Modules
 from tests.integration.idling.environment import ingress
 from tests.integration.meeting.scenes import FRONT, Site
 from tests.integration.patching.scenes import image, patch
-from tests.integration.uninstall.dumps import dump, traces
 from tests.manual import commands_in
 from tests.sampling import SOAK
 from tests.sandbox import demo
+from tests.sandbox.dumps import dump, traces
 from tests.sandbox.objects import config_map, job_template, ours, workload
 from tests.sandbox.playbooks import Ansible
 from tests.sandbox.processes import eventually

@@ -9,9 +9,9 @@ from tests.integration.operator_crds import CLOUDNATIVE_PG
 from tests.integration.patching.scenes import container, image, later, patch
 from tests.integration.released.releases import RELEASES, Release
 from tests.integration.searching.scenes import Lab, Passes, is_measuring, job, levels
-from tests.integration.uninstall.dumps import traces
 from tests.sandbox.control_plane import ControlPlane, our_crds
 from tests.sandbox.deployers import Helm4, KubectlServerSide
+from tests.sandbox.dumps import traces
 from tests.sandbox.objects import config_map, deployment, job_template, manifest, ours
 from tests.sandbox.processes import eventually
 from tests.sandbox.proxy import refusal
