@@ -26,7 +26,7 @@ def insert_before(path, mark, text):
 def extended(tmp_path_factory):
     root = tmp_path_factory.mktemp("collections")
     copy = root / "ansible_collections/kubeloop/core"
-    for folder in ("deploy", "meta", "playbooks", "plugins", "roles", "tools"):
+    for folder in ("deploy", "extensions", "meta", "playbooks", "plugins", "roles", "tools"):
         shutil.copytree(CHECKOUT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(CHECKOUT / "galaxy.yml", copy)
     shared = copy / "plugins/module_utils"
