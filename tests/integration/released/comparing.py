@@ -16,6 +16,7 @@ _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HASH = re.compile(r"(?<![0-9A-Za-z])(?:[0-9a-f]{10}|[0-9a-f]{8})(?![0-9A-Za-z])")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z")
 _UNIX_TIME = re.compile(r"\b1\d{9}\b")
+_YEAR_OF_THE_STORIES = 2025
 _POD_SUFFIX = re.compile(r"-[bcdf4-9]{5,10}-[b-df-hj-np-tv-xz24-9]{5}\b")
 _ADDRESS = re.compile(r"\b127(?:\.\d+){3}\b")
 _EVENT_SUFFIX = re.compile(r'\.[0-9a-f]{16}"')
@@ -147,8 +148,9 @@ def _unless_real(found):
     seconds = int(found[0]) if found[0].isdigit() else datetime.fromisoformat(found[0]).timestamp()
     if abs(seconds - time.time()) < 6 * 3600:
         return "<real time>"
-    # A write is stamped with `now` plus the seconds that the task has run by then.
-    return f"<minute {seconds // 60:,}>" if found[0].isdigit() else found[0]
+    # A write is stamped with `now` plus the seconds that the task has run by then. Other digits are a hash.
+    is_stamp = found[0].isdigit() and time.gmtime(seconds).tm_year == _YEAR_OF_THE_STORIES
+    return f"<minute {seconds // 60:,}>" if is_stamp else found[0]
 
 
 def _opened(value, key=None):
