@@ -32,11 +32,11 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Make passes until the cluster has settled
-  ansible.builtin.include_role:
-    name: kubeloop.core.reconcile
-  vars:
-    reconcile_until: settled
+- name: Make passes until the shop has settled
+  kubeloop.core.reconcile_loop:
+    settings: {namespaces: shop, until: settled}
+  register: run
+  failed_when: run.progress.failures | length > 0
 """
 
 RETURN = r"""

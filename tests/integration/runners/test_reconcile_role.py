@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from ansible_collections.kubeloop.core.plugins.filter import reconcile_progress
+from ansible_collections.kubeloop.core.plugins.modules import reconcile_loop
 from tests.manual import example, examples_in
 from tests.sandbox.objects import deployment, ours
 from tests.sandbox.processes import free_port
@@ -179,6 +181,14 @@ def test_the_examples_of_the_shared_pages(ansible, cluster, namespace):
     tasks = "\n".join(block for page in pages for block in examples_in(page)).replace("shop", namespace)
     assert "changed=1 " in ansible.tasks(tasks)
     assert len(cluster.names("ConfigMap", namespace, "kubeloop.io/record")) == 1
+
+
+def test_the_examples_for_loops_of_ones_own(ansible, cluster, namespace):
+    cluster.create(ours("CronAnything", "now", namespace, {"schedule": "@yearly", "template": MARKER, "runNow": "1"}))
+    check = "- ansible.builtin.assert: {that: [run.progress.settled, progress.finished, progress.passes == 1]}"
+    tasks = reconcile_loop.EXAMPLES.replace("shop", namespace) + reconcile_progress.EXAMPLES + check
+    ansible.tasks(tasks, registered="{{ run.modules.cron_anything }}")
+    assert len(cluster.names("ConfigMap", namespace)) == 1
 
 
 def test_the_playbook_in_the_readme(ansible, cluster, new_namespace):

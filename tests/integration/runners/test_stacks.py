@@ -7,13 +7,12 @@ import pytest
 
 from tests.sandbox.objects import ours
 from tests.sandbox.shop import AFTER, BEFORE, TEXT
-from tools.stacks import STACKS
 
 
 @pytest.fixture(
     params=[
         pytest.param("current", marks=pytest.mark.quick),
-        *(pytest.param(name, marks=pytest.mark.versions) for name in STACKS),
+        *(pytest.param(name, marks=pytest.mark.versions) for name in ("oldest", "newest")),
     ]
 )
 def ansible(request, ansible, stack):
