@@ -153,6 +153,12 @@ def _unless_real(found):
     return f"<minute {seconds // 60:,}>" if is_stamp else found[0]
 
 
+def _without_repeated_edits(items):
+    """Killed between its undo Secret and its patch, the release noted the same old values again. They undo alike."""
+    are_edits = all(isinstance(each, list) and len(each) == 4 and isinstance(each[0], list) for each in items)
+    return [each for at, each in enumerate(items) if not (are_edits and each in items[:at])]
+
+
 def _opened(value, key=None):
     """The value with its keys in order, and with what is packed into strings laid open."""
     if key in _SERVERS_OWN and value:
@@ -160,7 +166,7 @@ def _opened(value, key=None):
     if isinstance(value, list) and value[1:2] == ["waiting"]:  # a target's row, which ends with its generation
         return [*value[:9], "<generation>"]
     if isinstance(value, list):
-        return [_opened(each) for each in value]
+        return [_opened(each) for each in _without_repeated_edits(value)]
     if isinstance(value, str) and value.startswith(("{", "[")):
         with contextlib.suppress(ValueError):
             return {"<JSON>": _opened(json.loads(value))}
