@@ -1,4 +1,8 @@
-"""What one round has read, so that a list is made once for all subjects. Our own writes are folded in."""
+"""What one round has read, so that a list is made once for all subjects. Our own writes are folded in.
+
+Looking up what is already there takes no lock that all share. Python would suspend a thread that holds one, the others
+would queue behind it, and from then on every look-up would cost a switch of threads.
+"""
 
 import contextlib
 import threading
@@ -27,30 +31,32 @@ class _NamespaceIndex:
     def __init__(self, objects: Iterable[Object] = ()) -> None:
         self.by_name = {name_of(obj): obj for obj in objects}
         self._by_label: dict[str, dict[str | None, set[str]]] = {}
+        self._indexing = threading.Lock()
 
     def put(self, name: str, obj: Object | None) -> None:
-        self.by_name.pop(name, None)
-        if obj is not None:
-            self.by_name[name] = obj
-            for key, index in self._by_label.items():
-                index[labels_of(obj).get(key)].add(name)
+        with self._indexing:
+            if obj is None:
+                self.by_name.pop(name, None)
+            else:
+                self.by_name[name] = obj
+                for key, index in self._by_label.items():
+                    index[labels_of(obj).get(key)].add(name)
 
     def matching(self, selector: Selector | None) -> list[Object]:
-        if selector is None:
-            return [self.by_name[name] for name in sorted(self.by_name)]
-        narrowed = [self._with_label(each.key, each.values) for each in selector.requirements if each.operator == "In"]
-        names = min(narrowed, key=len) if narrowed else set(self.by_name)
-        found = (self.by_name.get(name) for name in sorted(names))
-        return [obj for obj in found if obj is not None and selector.matches(labels_of(obj))]
+        requirements = selector.requirements if selector else ()
+        narrowed = [self._with_label(each.key, each.values) for each in requirements if each.operator == "In"]
+        found = filter(None, map(self.by_name.get, sorted(min(narrowed, key=len) if narrowed else self.by_name)))
+        return [obj for obj in found if selector is None or selector.matches(labels_of(obj))]
 
     def _with_label(self, key: str, values: tuple[str, ...]) -> set[str]:
         """May also hold names that have since gone or been relabelled."""
         if key not in self._by_label:
-            self._by_label[key] = defaultdict(set)
-            for name, obj in self.by_name.items():
-                self._by_label[key][labels_of(obj).get(key)].add(name)
-        index = self._by_label[key]
-        return index[values[0]] if len(values) == 1 else set().union(*(index[value] for value in values))
+            with self._indexing:
+                built = defaultdict(set)
+                for name, obj in self.by_name.items():
+                    built[labels_of(obj).get(key)].add(name)
+                self._by_label.setdefault(key, built)
+        return set[str]().union(*(self._by_label[key].get(value, ()) for value in values))
 
 
 class _Listing:
@@ -64,7 +70,16 @@ class _Listing:
         self.refusals: dict[str | None, ApiError] = {}
         self.complete = False
         self.begun_at = time.time()
-        self.loading: dict[str | None, threading.Lock] = defaultdict(threading.Lock)
+        self._loading: dict[str | None, threading.Lock] = {}
+
+    def lock_for(self, scope: str | None) -> threading.Lock:
+        return self._loading.setdefault(scope, threading.Lock())
+
+    def index_of(self, namespace: str) -> _NamespaceIndex:
+        return self.indexes.get(namespace) or _NamespaceIndex()
+
+    def if_it_fits(self, obj: Object | None) -> Object | None:
+        return obj if obj is None or self.selector is None or self.selector.matches(labels_of(obj)) else None
 
 
 class Snapshot:
@@ -107,15 +122,12 @@ class Snapshot:
 
     def select(self, kind: Kind, namespace: str | None, where: Selector | None, having: str) -> list[Object]:
         listing = self._loaded(kind, namespace, having)
-        with self._lock:
-            names = sorted(listing.indexes) if namespace is None else [namespace]
-            return [obj for name in names if name in listing.indexes for obj in listing.indexes[name].matching(where)]
+        names = sorted(listing.indexes) if namespace is None else [namespace]
+        return [obj for name in names if (index := listing.indexes.get(name)) for obj in index.matching(where)]
 
     def pick(self, kind: Kind, namespace: str, names: Iterable[str]) -> dict[str, Object]:
-        listing = self._loaded(kind, namespace, "")
-        with self._lock:
-            held = listing.indexes[namespace].by_name if namespace in listing.indexes else {}
-            return {name: held[name] for name in names if name in held}
+        held = self._loaded(kind, namespace, "").index_of(namespace).by_name
+        return {name: obj for name in names if (obj := held.get(name))}
 
     def _loaded(self, kind: Kind, namespace: str | None, having: str) -> _Listing:
         listing = self._listing(kind, having)
@@ -131,26 +143,18 @@ class Snapshot:
 
     def find(self, kind: Kind, namespace: str, name: str, having: str) -> Object | None:
         """Read the first few objects of a kind by name, and the rest from one list."""
-        listing = self._listing(kind, having)
-        key = (namespace, name)
-        with self._lock:
-            reading = listing.loading[f"{namespace}/{name}"]
-        with reading:
-            if key not in listing.singles and not self._widened(listing, kind, namespace, having):
-                obj = self._api.get(kind, namespace, name)
-                fits = obj is not None and (listing.selector is None or listing.selector.matches(labels_of(obj)))
-                listing.singles.setdefault(key, obj if fits else None)
-        with self._lock:
-            if key in listing.singles:
-                return listing.singles[key]
-            return listing.indexes[namespace].by_name.get(name) if namespace in listing.indexes else None
+        listing, key = self._listing(kind, having), (namespace, name)
+        if key not in listing.singles and not self._has(listing, namespace):
+            with listing.lock_for(f"{namespace}/{name}"):
+                if key not in listing.singles and not self._widened(listing, kind, namespace, having):
+                    listing.singles.setdefault(key, listing.if_it_fits(self._api.get(kind, namespace, name)))
+        return listing.singles[key] if key in listing.singles else listing.index_of(namespace).by_name.get(name)
 
     def note(self, kind: Kind, namespace: str, name: str, obj: Object | None) -> None:
         """Take in a newer state of one object; None means that it is gone."""
         with self._lock:
             for listing in self._listings[kind].values():
-                fits = obj is not None and (listing.selector is None or listing.selector.matches(labels_of(obj)))
-                kept = obj if fits else None
+                kept = listing.if_it_fits(obj)
                 if self._has(listing, namespace):
                     listing.indexes.setdefault(namespace, _NamespaceIndex()).put(name, kept)
                 if (namespace, name) in listing.singles:
@@ -160,10 +164,10 @@ class Snapshot:
         self._fetch(self._listing(kind, having), kind, namespace, having)
 
     def _listing(self, kind: Kind, having: str) -> _Listing:
+        if listing := self._listings.get(kind, {}).get(having):
+            return listing
         with self._lock:
-            if having not in self._listings[kind]:
-                self._listings[kind][having] = _Listing(having)
-            return self._listings[kind][having]
+            return self._listings[kind].setdefault(having, _Listing(having))
 
     @staticmethod
     def _has(listing: _Listing, namespace: str | None) -> bool:
@@ -190,9 +194,9 @@ class Snapshot:
         return True
 
     def _load(self, listing: _Listing, kind: Kind, namespace: str | None, having: str) -> None:
-        with self._lock:
-            loading = listing.loading[namespace]
-        with loading:
+        if self._has(listing, namespace):
+            return
+        with listing.lock_for(namespace):
             if self._has(listing, namespace):
                 return
             if namespace in listing.refusals:
