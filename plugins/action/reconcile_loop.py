@@ -6,6 +6,7 @@ from __future__ import annotations
 import gc
 import time
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from ansible.plugins.action import ActionBase
 
 from ..filter.connection_options import connection_options
 from ..module_utils._base.errors import Invalid
-from ..module_utils._loop.sharing import shared_by_tasks
+from ..module_utils._loop.sharing import SharedByTasks, shared_by_tasks
 from ..plugin_utils import _progress
 from ..plugin_utils._orphans import end_with_the_playbook
 from ..plugin_utils._passes.narration import Narrator
@@ -102,8 +103,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _make_passes(self, progress: dict[str, Any]) -> dict[str, Any]:
         narrator, changed = Narrator(is_rehearsal=self._task.check_mode), False
         while True:
-            with shared_by_tasks():
-                results = self._make_pass(narrator, is_only_pass=progress["mode"] == "once")
+            with shared_by_tasks() as shared:
+                results = self._make_pass(shared, narrator, is_only_pass=progress["mode"] == "once")
             progress = _progress.advance(progress, results, at=time.time())
             changed = changed or any(each.get("changed") for each in results.values())
             next_pass_at = time.monotonic() + progress["sleep"]
@@ -123,11 +124,14 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             result["ansible_stats"] = {"data": {"kubeloop_reconcile": handed_on}, "per_host": False, "aggregate": True}
         return result
 
-    def _make_pass(self, narrator: Narrator, *, is_only_pass: bool) -> dict[str, dict[str, Any]]:
+    def _make_pass(self, shared: SharedByTasks, narrator: Narrator, *, is_only_pass: bool) -> dict[str, dict[str, Any]]:
         in_order = self._role_options()["reconcile_controllers"]["choices"]
         results: dict[str, dict[str, Any]] = dict.fromkeys(in_order, _NOT_RUN)
-        for module in [each for each in results if each in as_list(self._settings.controllers)]:
-            action = self._action(module)
+        actions = {each: self._action(each) for each in in_order if each in as_list(self._settings.controllers)}
+        for module, following in zip_longest(actions, list(actions)[1:]):
+            action = actions[module]
+            is_foreseen = following and self._settings.lists_everywhere(following, through=module)
+            shared.next_list = actions[following].controller.kinds[0].kind if is_foreseen else None
             reads_metrics = "prometheus" in action.controller.options_type.__dataclass_fields__
             options = self._settings.of_module(module, reads_metrics=reads_metrics)
             action._task.args = self._defaults | options

@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from .errors import Problem, Scope
@@ -25,6 +26,8 @@ class Workers:
 
     def map(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """Work on every item and return the results in order, or raise an error once all have been tried."""
+        if len(items := list(items)) < 2:
+            return [work(item) for item in items]
         results: list[Any] = self.try_each(work, items, tolerate=None)
         return results
 
@@ -103,3 +106,17 @@ class Workers:
         with self._place_left:
             self._at_work -= 1
             self._place_left.notify_all()
+
+
+def in_background(work: Callable[[], Value]) -> Future[Value]:
+    """Start work that nobody has to wait for, not even at exit."""
+    outcome: Future[Value] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:  # it belongs to whoever asks for the result
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome

@@ -6,10 +6,8 @@ from typing import Any
 
 from .._kube.objects import NAMESPACE, is_terminating, name_of
 from .._kube.snapshot import NARROW_READS
-from .._loop.attempt import Attempt
 from .._loop.controller import Controller
 from .._loop.kinds import ManagedKind
-from .._loop.outcomes import Outcome
 from .._loop.runner import Runner
 from .._loop.subjects import Subject, SubjectReport
 from .decide.policies import PolicyAssigner, check_policies, namespaces_to_read, sees_all_of
@@ -41,16 +39,7 @@ class IdleNamespace(Controller[IdleSpec, IdleOptions]):
         policies = [read_policy(subject) for subject in subjects]
         assignments = self._assign(policies)
         namespaces = [Subject.standing_for(each.namespace, each, each.reach) for each in assignments if each.is_ours]
-        namespaces, meter = self.in_shard(namespaces), TrafficMeter(self.task)
-        if len(namespaces) > NARROW_READS:
-            self.task.cluster.read_ahead(SLEEPING_KINDS)
-
-        def reconcile(attempt: Attempt[PolicyAssignment]) -> Outcome:
-            from .steps import reconcile_namespace
-
-            return reconcile_namespace(attempt, meter)
-
-        reports = Runner(self.task, reconcile).run(namespaces)
+        reports = self._reconcile_all(namespaces) if (namespaces := self.in_shard(namespaces)) else []
         if any(report.fatal for report in reports):
             return reports
         self._warn_of_idle_filters(policies, reports)
@@ -62,6 +51,13 @@ class IdleNamespace(Controller[IdleSpec, IdleOptions]):
             if (policy.is_object or policy.fault) and (shard is None or shard.holds("", policy.namespace))
         ]
         return reports + Runner(self.task, PolicyReporter(policies, assignments, reports).report).run(reporting)
+
+    def _reconcile_all(self, namespaces: list[Subject[PolicyAssignment]]) -> list[SubjectReport]:
+        with self.task.cluster.reading_ahead(SLEEPING_KINDS if len(namespaces) > NARROW_READS else ()):
+            from .steps import reconcile_namespace
+
+        meter = TrafficMeter(self.task)
+        return Runner(self.task, lambda attempt: reconcile_namespace(attempt, meter)).run(namespaces)
 
     def _assign(self, policies: list[IdlePolicy]) -> list[PolicyAssignment]:
         for warning in check_policies(policies, self.options):

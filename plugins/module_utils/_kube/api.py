@@ -1,21 +1,27 @@
 """Discovery and live reads."""
 
+import contextlib
 import re
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from .._base.errors import Invalid, shown, suggestion
+from .._base.errors import Invalid, Problem, shown, suggestion
+from .._base.workers import in_background
 from .common_parts import Compactor
 from .errors import NotFound, UnknownKind
 from .names import GROUP
 from .objects import SECRET, Kind, Object, name_of, namespace_of, title
-from .pages import pages_of
+from .pages import PageReply, fetch_pages, pages_of
 from .transport import Request, Transport
 
+SECONDS_A_READ_HOLDS = 10
 _PAGE_SIZE = 500
+_PAGES_AHEAD = 3
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+")
 # The operator's proxy answers from a cache that may lag behind our own writes, unless a list has a selector
 # that is more than an equality. No object carries this label.
@@ -44,9 +50,21 @@ class Api:
         self.compactor = Compactor()
         self._groups: dict[str, dict[str, Resource]] = {}
         self._discovering: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._asked_ahead: dict[Kind, tuple[float, Future[PageReply]]] = {}
 
-    def take_over_discovery(self, earlier: "Api", *, absences_too: bool) -> None:
+    def take_over(self, earlier: "Api", *, absences_too: bool) -> None:
         self._groups |= {name: served for name, served in earlier._groups.items() if served or absences_too}
+        self._asked_ahead = earlier._asked_ahead
+
+    def ask_ahead(self, kind: Kind) -> None:
+        """Let the server begin the next ``scan`` of a kind across the cluster, while this process does other work."""
+        with contextlib.suppress(Problem):  # whoever needs the list meets that again
+            # With a transport of its own, a list that never comes does not count as an outage for the work in hand.
+            transport, request = Transport(self.transport.connection), self._list_request(kind, None)
+            self._asked_ahead[kind] = time.time(), in_background(lambda: fetch_pages(transport, request, _PAGES_AHEAD))
+
+    def forget_asked_ahead(self, kind: Kind) -> None:
+        self._asked_ahead.pop(kind, None)
 
     def serves(self, kind: Kind) -> bool:
         return kind.kind in self._group(kind.api_version)
@@ -100,20 +118,28 @@ class Api:
 
     def scan(self, kind: Kind, namespace: str | None, selector: str = "", *, name: str = "") -> Iterator[Object]:
         """Yield each matching object once, a page at a time. No namespace means across the cluster."""
-        path = self.resource(kind).path(namespace)
-        attempt = f"list {kind.kind} objects " + (f"in {namespace}" if namespace else "across the cluster")
-        if self.transport.connection.behind_operator:
-            selector = ",".join(filter(None, (selector, _PAST_THE_CACHE)))
-        filters = {"labelSelector": selector, "fieldSelector": name and f"metadata.name={name}"}
-        query = {"limit": str(_PAGE_SIZE)} | {key: value for key, value in filters.items() if value}
-        seen: set[tuple[str, str]] = set()
-        for items in pages_of(self.transport, Request("GET", path, attempt, query, kind=kind.kind, is_list=True)):
+        request, seen = self._list_request(kind, namespace, selector, name), set[tuple[str, str]]()
+        is_whole_kind = not (namespace or selector or name)
+        for items in pages_of(self.transport, request, self._take_asked_ahead(kind) if is_whole_kind else None):
             for item in items:
                 if (key := (namespace_of(item), name_of(item))) not in seen:
                     seen.add(key)
                     item["apiVersion"], item["kind"] = kind.api_version, kind.kind
                     yield self.compactor.compact(kind, item)
             items.clear()
+
+    def _take_asked_ahead(self, kind: Kind) -> Future[PageReply] | None:
+        asked_at, reply = self._asked_ahead.pop(kind, (0, None))
+        return reply if time.time() < asked_at + SECONDS_A_READ_HOLDS else None
+
+    def _list_request(self, kind: Kind, namespace: str | None, selector: str = "", name: str = "") -> Request:
+        path = self.resource(kind).path(namespace)
+        attempt = f"list {kind.kind} objects " + (f"in {namespace}" if namespace else "across the cluster")
+        if self.transport.connection.behind_operator:
+            selector = ",".join(filter(None, (selector, _PAST_THE_CACHE)))
+        filters = {"labelSelector": selector, "fieldSelector": name and f"metadata.name={name}"}
+        query = {"limit": str(_PAGE_SIZE)} | {key: value for key, value in filters.items() if value}
+        return Request("GET", path, attempt, query, kind=kind.kind, is_list=True)
 
 
 def _group_path(api_version: str) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 
 from .._base.pools import close_connections
 from .._base.workers import Workers
@@ -43,7 +44,7 @@ class Cluster:
         if after:
             # Other controllers answer a write with writes of their own, so that no read from before it holds.
             is_unchanged = not after._gate.may_have_stored
-            self._api.take_over_discovery(after._api, absences_too=is_unchanged)
+            self._api.take_over(after._api, absences_too=is_unchanged)
             if is_unchanged:
                 self._snapshot.take_over(after._snapshot)
             after.forget_reads()
@@ -61,10 +62,19 @@ class Cluster:
         """Discover side by side the groups that will be needed, which also opens a connection for each."""
         self.workers.try_each(self._api.serves, {kind.api_version: kind for kind in kinds}.values())
 
-    def read_ahead(self, kinds: Iterable[Kind]) -> None:
-        """List side by side what subjects would list one after another, if lists may go across the cluster."""
-        if self.lists_cluster_wide:
-            self.workers.map(self._snapshot.read_ahead, kinds)
+    def ask_ahead(self, kind: Kind) -> None:
+        """Begin a list across the cluster that will be needed soon, here or by the task after this one."""
+        if self._connection.throttle.pace.limit > 1:
+            self._api.ask_ahead(kind)
+
+    @contextlib.contextmanager
+    def reading_ahead(self, kinds: Iterable[Kind]) -> Iterator[None]:
+        """List during the block what subjects would list one after another, if lists may go across the cluster."""
+        unread = [kind for kind in kinds if self.lists_cluster_wide and not self._snapshot.holds(kind, None)]
+        for kind in unread:
+            self.ask_ahead(kind)
+        yield
+        self.workers.map(self._snapshot.read_ahead, unread)
 
     def forget_reads(self) -> None:
         """Make every client ask the server anew. Until then they share what any of them has read."""

@@ -51,6 +51,7 @@ class WriteGate:
             after, unverified = self._rehearse(write)
         else:
             self.may_have_stored = True
+            self._api.forget_asked_ahead(write.kind)
             after = self._request(write, dry_run=False)
             self._remember(write, after)
         if write.verb == "patch" and not unverified and _is_no_op(write, after):

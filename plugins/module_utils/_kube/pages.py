@@ -1,11 +1,14 @@
 """The pages of a list. The server prepares the next one while this one is being decoded."""
 
+from __future__ import annotations
+
+import functools
 import re
-import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from .._base.workers import in_background
 from .errors import ApiError
 from .objects import Object
 from .transport import Request, Transport
@@ -19,23 +22,39 @@ _LONGEST_METADATA = 2000
 _SECONDS_TO_SEND = 0.003
 
 
-def pages_of(transport: Transport, request: Request) -> Iterator[list[Object]]:
+@dataclass(frozen=True)
+class PageReply:
+    content: bytes
+    following: Future[PageReply] | None = None
+
+
+def fetch_pages(transport: Transport, request: Request, most: int = 1) -> PageReply:
+    """Return the reply to a request, and go on in the background until there are so many pages."""
+    content = transport.send(request)
+    if most > 1 and (token := _glimpsed_token(content)):
+        return PageReply(content, in_background(lambda: fetch_pages(transport, _continued(request, token), most - 1)))
+    return PageReply(content)
+
+
+def pages_of(transport: Transport, request: Request, ahead: Future[PageReply] | None = None) -> Iterator[list[Object]]:
     """Yield the items of each page. A list whose token has expired starts over, so items may come twice."""
     token, restarts_left = None, _RESTARTS
-    ahead: Future[bytes] | None = None
     while True:
         try:
-            content = ahead.result() if ahead else transport.send(_continued(request, token))
+            reply = ahead.result() if ahead else fetch_pages(transport, _continued(request, token))
         except ApiError as error:
             if error.status != 410 or not restarts_left:
                 raise
             token, ahead, restarts_left = None, None, restarts_left - 1
             continue
-        glimpsed = _glimpsed_token(content)
-        ahead = _send_ahead(transport, _continued(request, glimpsed)) if glimpsed else None
-        page = transport.decode(request, content)
+        if (glimpsed := _glimpsed_token(reply.content)) and not (ahead := reply.following):
+            ahead = in_background(functools.partial(fetch_pages, transport, _continued(request, glimpsed)))
+            # Decoding holds the interpreter from start to end, so the request must be on its way before.
+            wait([ahead], _SECONDS_TO_SEND)
+        page = transport.decode(request, reply.content)
+        del reply  # megabytes, which would stay for as long as the items are being used
         token = (page.get("metadata") or {}).get("continue")
-        ahead = ahead if glimpsed == token else None
+        ahead = ahead if glimpsed and glimpsed == token else None
         yield page.pop("items", None) or []
         if token in _NO_MORE_PAGES:
             return
@@ -49,18 +68,3 @@ def _glimpsed_token(content: bytes) -> str | None:
     found = _TOKEN_AT_START.match(content[:_LONGEST_METADATA]) or _TOKEN_AT_END.search(content[-_LONGEST_METADATA:])
     token = found[1].decode() if found else None
     return None if token in _NO_MORE_PAGES else token
-
-
-def _send_ahead(transport: Transport, request: Request) -> Future[bytes]:
-    reply: Future[bytes] = Future()
-
-    def send() -> None:
-        try:
-            reply.set_result(transport.send(request))
-        except Exception as error:  # it belongs to the caller's thread
-            reply.set_exception(error)
-
-    threading.Thread(target=send, daemon=True).start()
-    # Decoding holds the interpreter from start to end, so the request must be on its way before.
-    wait([reply], _SECONDS_TO_SEND)
-    return reply

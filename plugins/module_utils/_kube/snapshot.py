@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from .._base.errors import Problem
-from .api import Api
+from .api import SECONDS_A_READ_HOLDS, Api
 from .errors import ApiError, Forbidden
 from .field_managers import last_written
 from .names import GROUP
@@ -20,7 +20,6 @@ from .selectors import Selector, parse_selectors
 
 # After this many narrow reads of one kind, one wider list is cheaper than going on.
 NARROW_READS = 3
-_SECONDS_WORTH_TAKING_OVER = 10
 # The server's clock is another, and its times are cut to the second.
 _CLOCK_DOUBT_SECONDS = 2
 
@@ -97,7 +96,7 @@ class Snapshot:
 
     def take_over(self, earlier: "Snapshot") -> None:
         """Begin with what another task has just read. Our own kinds, and Secrets, are each task's own business."""
-        oldest = time.time() - _SECONDS_WORTH_TAKING_OVER
+        oldest = time.time() - SECONDS_A_READ_HOLDS
         for kind, listings in earlier._listings.items():
             for having, listing in listings.items() if kind.group != GROUP and kind != SECRET else ():
                 if listing.begun_at > oldest and not listing.refusals:
@@ -119,6 +118,11 @@ class Snapshot:
         with contextlib.suppress(Problem):
             if self._api.serves(kind):
                 self._load(self._listing(kind, ""), kind, None, "")
+
+    def holds(self, kind: Kind, namespace: str | None) -> bool:
+        """Whether all objects of a kind are at hand, so that picking some of them takes no request."""
+        listing = self._listings.get(kind, {}).get("")
+        return listing is not None and self._has(listing, namespace)
 
     def select(self, kind: Kind, namespace: str | None, where: Selector | None, having: str) -> list[Object]:
         listing = self._loaded(kind, namespace, having)
@@ -220,4 +224,4 @@ class Snapshot:
                 listing.indexes = indexes | listing.indexes
             else:
                 listing.indexes = indexes if namespace is None else listing.indexes | indexes
-            listing.complete = listing.complete or namespace is None
+            listing.complete = listing.complete or not namespace

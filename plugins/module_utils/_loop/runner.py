@@ -100,7 +100,8 @@ class Runner:
         attempt.load()
         if subject.has_own_status and (attempt.holder is None or is_terminating(attempt.holder)):
             return self._left_alone(attempt, "Deleted", "It is being deleted.")
-        if attempt.is_paused(subject.manifest) or (attempt.holder is not None and attempt.is_paused(attempt.holder)):
+        record = None if subject.has_own_status else attempt.holder
+        if attempt.is_paused(subject.manifest) or (record is not None and attempt.is_paused(record)):
             paused = self._left_alone(attempt, "Paused", f"Paused by the annotation {PAUSE_ANNOTATION}.")
             return self.when_paused(attempt, paused)
         outcome = self.reconcile(attempt)

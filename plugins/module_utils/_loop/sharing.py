@@ -8,30 +8,33 @@ from dataclasses import dataclass, field
 from .._base.schema import fields
 from .._kube.cluster import Cluster
 from .._kube.connection_options import ConnectionOptions
+from .._kube.objects import Kind
 from .options import TaskOptions
 
 
 @dataclass
-class _Shared:
+class SharedByTasks:
+    next_list: Kind | None = None
+    """Set before a task: the kind that the one after it will list across the same cluster."""
     settings: list[object] = field(default_factory=list)
     latest: Cluster | None = None
     sockets: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
 
-_shared: ContextVar[_Shared | None] = ContextVar("shared", default=None)
+_shared: ContextVar[SharedByTasks | None] = ContextVar("shared", default=None)
 
 
 @contextlib.contextmanager
-def shared_by_tasks() -> Iterator[None]:
+def shared_by_tasks() -> Iterator[SharedByTasks]:
     """Within this block, a task goes on where the one before it ended, if both name the cluster alike.
 
     It is for one pass. A second pass is there to see what has changed, and needs a block of its own.
     """
-    shared = _Shared()
+    shared = SharedByTasks()
     token = _shared.set(shared)
     try:
         with shared.sockets:
-            yield
+            yield shared
     finally:
         _shared.reset(token)
 
@@ -50,4 +53,6 @@ def open_cluster(options: TaskOptions, *, check_mode: bool) -> contextlib.Abstra
         shared.sockets.close()
         shared.settings, shared.latest = settings, None
         shared.latest = shared.sockets.enter_context(cluster())
+    if shared.next_list:
+        shared.latest.ask_ahead(shared.next_list)
     return contextlib.nullcontext(shared.latest)

@@ -10,6 +10,7 @@ from .._kube.errors import Forbidden
 from .._kube.names import CLAIM_LABEL, PAUSE_ANNOTATION
 from .._kube.objects import Kind, Object, annotations_of, is_terminating, joined, name_of, namespace_of, uid_of
 from .._kube.reach import Reach
+from .._kube.selectors import parse_selectors
 from .._loop.attempt import Attempt
 from .._loop.controller import Controller
 from .._loop.outcomes import Outcome, done
@@ -19,6 +20,7 @@ from .._loop.task import Task
 from .claims import Claim, live_claim, release_patch, written_claim
 
 Absence = Literal["deleted", "paused"]
+_CLAIMED = parse_selectors([CLAIM_LABEL])
 
 
 class ClaimHolders:
@@ -69,8 +71,9 @@ def sweep_claims(
     ours = tuple(f"{managed.kind.qualified}/" for managed in controller.kinds)
 
     def abandoned_in(place: tuple[Kind, str | None]) -> list[Subject[Claim]]:
+        having = "" if kube.snapshot.holds(*place) else CLAIM_LABEL
         with contextlib.suppress(Forbidden):  # what we may not list, we have not claimed either
-            claims = [(each, written_claim(each)) for each in kube.scan(*place, CLAIM_LABEL)]
+            claims = [(each, written_claim(each)) for each in kube.select(*place, _CLAIMED, having=having)]
             return [
                 Subject.standing_for(workload, claim, Reach())
                 for workload, claim in claims

@@ -8,6 +8,7 @@ from typing import Any
 
 from ansible.utils.vars import merge_hash
 
+from ...filter.connection_options import connection_options
 from ...module_utils._base.errors import Invalid, shown, suggestion
 
 
@@ -69,6 +70,11 @@ class LoopSettings:
         server = {"url": self.prometheus} if isinstance(self.prometheus, str) else self.prometheus
         with_server = _merged(self.of_all_modules, {"prometheus": server} if self.prometheus and reads_metrics else {})
         return _merged(with_server, self.module_options.get(module) or {})
+
+    def lists_everywhere(self, module: str, *, through: str) -> bool:
+        """Whether a module lists all objects of its kind, on the cluster that the module ``through`` connects to."""
+        own, other = (self.of_module(each, reads_metrics=False) for each in (module, through))
+        return own.get("from_cluster") == {} and connection_options(own) == connection_options(other)
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

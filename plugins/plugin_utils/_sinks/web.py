@@ -1,9 +1,7 @@
 """Requests to a sink. Its URL is a secret, so no error repeats it, nor what the library or the server has said."""
 
 import contextlib
-import threading
 import time
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import SplitResult, unquote
@@ -11,6 +9,7 @@ from urllib.parse import SplitResult, unquote
 from ...module_utils._base.errors import Problem
 from ...module_utils._base.libraries import require
 from ...module_utils._base.pools import close_connections
+from ...module_utils._base.workers import in_background
 from ...module_utils._prometheus.proxies import proxy_for
 
 TOO_SLOW = "it gave no answer in time. Check it, or raise reconcile_sink_timeout."
@@ -44,16 +43,8 @@ class Endpoint:
 
     def send(self, method: str, deadline: Deadline, path: str = "", body: str | None = None, media: str = "") -> bytes:
         """Make one attempt. The next pass is the retry. Only a GET of a path has an answer that is worth reading."""
-        answer: Future[bytes] = Future()
-
-        def ask() -> None:
-            try:
-                answer.set_result(self._ask(method, deadline, path, body, media))
-            except Exception as error:
-                answer.set_exception(error)
-
         # The library's time limit holds neither for a name server nor for an answer that trickles in.
-        threading.Thread(target=ask, daemon=True).start()
+        answer = in_background(lambda: self._ask(method, deadline, path, body, media))
         try:
             return answer.result(deadline.seconds_left)
         except TimeoutError:

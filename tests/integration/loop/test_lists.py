@@ -11,6 +11,7 @@ from ansible_collections.kubeloop.core.plugins.module_utils._kube.connection_opt
 from ansible_collections.kubeloop.core.plugins.module_utils._kube.objects import CONFIG_MAP, NAMESPACE, Kind
 from tests.integration.loop.mirror import MIRROR
 from tests.sandbox.objects import config_map, ours
+from tests.sandbox.processes import eventually
 from tests.sandbox.proxy import refusal
 
 
@@ -62,12 +63,14 @@ def test_the_next_page_is_asked_for_before_this_one_is_used(opened, cluster, pro
 def test_reading_ahead_keeps_to_the_scope_and_leaves_a_refusal_to_whoever_needs_the_list(opened, proxy, namespace):
     kinds = [NAMESPACE, CONFIG_MAP, Kind("example.org/v1", "Absent")]
     opened.discover_ahead(kinds)
-    opened.read_ahead(kinds)
+    with opened.reading_ahead(kinds):
+        pass
     assert sorted(each.path for each in proxy.requests) == ["/api/v1", "/apis/example.org/v1"]
     proxy.reset()
     proxy.on(lambda request: request.path == "/api/v1/configmaps", refusal(403))
     opened.allow_cluster_wide_lists()
-    opened.read_ahead(kinds)
+    with opened.reading_ahead(kinds):
+        eventually(lambda: any(each.path == "/api/v1/namespaces" for each in proxy.requests), "the list to be begun")
     proxy.requests.clear()
     assert opened.client().find(NAMESPACE, None, namespace)
     assert opened.client().select(CONFIG_MAP, namespace) == []

@@ -1,15 +1,18 @@
 """The tasks of one pass share a connection and reads, but never so that one decides on what no longer holds."""
 
+import threading
 import time
 
 import pytest
 
 from ansible_collections.kubeloop.core.plugins.module_utils._loop.sharing import shared_by_tasks
-from tests.integration.loop.mirror import Mirror
+from tests.integration.loop.mirror import MIRROR, Mirror
 from tests.integration.loop.test_cluster import sockets_to
 from tests.sandbox.objects import ours
+from tests.sandbox.processes import eventually
 from tests.sandbox.proxy import Reply, refusal
 
+ALL_MIRRORS = "/apis/kubeloop.io/v1alpha1/mirrors"
 RED = {"data": {"colour": "red"}}
 
 
@@ -103,3 +106,37 @@ def test_check_mode_and_warnings_stay_with_their_task(mirror, cluster, proxy, na
     assert (rehearsed["changed"], real["changed"]) == (True, True)
     assert ("warnings" in rehearsed, "warnings" in real) == (True, False)
     assert cluster.get("ConfigMap", namespace, "one")["data"] == RED["data"]
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "lists"),
+    [("nothing", 1), ("another kind is written", 1), ("this kind is written", 2), ("time passes", 2)],
+)
+def test_the_next_tasks_list_is_used_while_it_holds(mirror, run, cluster, proxy, namespace, clock, meanwhile, lists):
+    def lists_of_all():
+        return [each for each in proxy.requests if each.path == ALL_MIRRORS]
+
+    name = f"of-{namespace}"
+    cluster.create(ours("Mirror", name, namespace, RED))
+    if meanwhile != "this kind is written":
+        mirror()
+    if meanwhile == "another kind is written":
+        recolour(cluster, namespace, "ConfigMap")
+    with shared_by_tasks() as shared:
+        shared.next_list = MIRROR.kind
+        assert mirror()["changed"] == meanwhile.endswith("written")
+        eventually(lists_of_all, "the list to be asked for")
+        clock[0] += 11 if meanwhile == "time passes" else 0
+        shared.next_list = None
+        later = run(Mirror, from_cluster={"name": name})
+    assert (later["summary"]["unchanged"], len(lists_of_all())) == (1, lists)
+
+
+def test_a_list_for_the_next_task_that_never_comes_does_not_hold_up_this_one(mirror, proxy):
+    is_over, let_go = threading.Event(), []
+    proxy.before(lambda request: request.path == ALL_MIRRORS, lambda: let_go.append(is_over.wait(20)))
+    with shared_by_tasks() as shared:
+        shared.next_list = MIRROR.kind
+        assert mirror()["summary"]["unchanged"] == 1
+        is_over.set()
+        assert eventually(lambda: let_go, "the list to be let go") == [True]

@@ -36,6 +36,23 @@ def test_the_options_that_a_module_gets(situation):
     assert LoopSettings.read(given, ROLE["options"]).of_module("m", reads_metrics=True) == ALWAYS | expected
 
 
+LISTS = {
+    "nothing is set": ({}, True),
+    "both are sent to one cluster": ({"options": {"context": "a"}}, True),
+    "some namespaces": ({"namespaces": "shop"}, False),
+    "files": ({"src": "work"}, False),
+    "it has a scope of its own": ({"module_options": {"next": {"from_cluster": {"namespaces": ["shop"]}}}}, False),
+    "it has a cluster of its own": ({"module_options": {"next": {"context": "b"}}}, False),
+    "the one before it has a login of its own": ({"module_options": {"m": {"api_key": "b"}}}, False),
+}
+
+
+@pytest.mark.parametrize("situation", LISTS)
+def test_a_list_is_begun_early_only_where_the_module_would_send_the_very_same(situation):
+    given, expected = LISTS[situation]
+    assert LoopSettings.read(given, ROLE["options"]).lists_everywhere("next", through="m") == expected
+
+
 def test_a_misspelt_setting_of_the_task():
     with pytest.raises(Invalid, match="Did you mean namespaces"):
         LoopSettings.read({"namespace": "shop"}, ROLE["options"])
