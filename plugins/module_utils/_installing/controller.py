@@ -19,8 +19,6 @@ from .._loop.outcomes import Outcome, done, failed, waiting
 from .._loop.subjects import SubjectReport
 from .releasing.decide.scope import SET_LABEL
 
-# The set is always the task's own, and has no record.
-_NOT_OFFERED = (*SOURCES, "name", "namespace", "state_namespace", "shard")
 _CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 
 
@@ -67,10 +65,8 @@ class ObjectSet(Controller[ObjectSetSpec, TaskOptions]):
     spec_type = ObjectSetSpec
     kinds = (ManagedKind(Kind("", "ObjectSet"), "", ObjectSetSpec),)
     needs_name = False
-
-    @classmethod
-    def argument_spec(cls) -> dict[str, Any]:
-        return {name: argument for name, argument in super().argument_spec().items() if name not in _NOT_OFFERED}
+    # The set is always the task's own, and has no record.
+    not_offered = (*SOURCES, "name", "namespace", "state_namespace", "shard")
 
     def reconcile(self, attempt: Attempt[ObjectSetSpec]) -> Outcome:
         spec, kube = attempt.spec, attempt.kube

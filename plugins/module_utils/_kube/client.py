@@ -130,13 +130,11 @@ class Client:
 
     def delete(self, obj: Object, propagation: str = "Background", **how: Any) -> None:
         """Delete this very object, never a successor of the same name. Already gone counts as done."""
-        options = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation}
-        self._remove("delete", obj, options | {"preconditions": {"uid": uid_of(obj)}}, **how)
+        self._remove("delete", obj, _delete_options(propagation, uid=uid_of(obj)), **how)
 
     def delete_if_unchanged(self, obj: Object, propagation: str = "Background", **how: Any) -> None:
         """Delete ``obj`` only if it is still as it was read, else raise Conflict. Already gone counts as done."""
-        as_read = {"uid": uid_of(obj), "resourceVersion": obj["metadata"].get("resourceVersion")}
-        body = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation, "preconditions": as_read}
+        body = _delete_options(propagation, uid=uid_of(obj), resourceVersion=obj["metadata"].get("resourceVersion"))
         with contextlib.suppress(NotFound):
             self.gate.send(self._write("delete", obj, body, before=obj, **how), self.journal)
 
@@ -195,3 +193,7 @@ class Client:
         namespace = (namespace or None) if self.api.resource(kind).namespaced else None
         self.reach.check_namespace(kind, namespace, name)
         return namespace
+
+
+def _delete_options(propagation: str, **conditions: str) -> Object:
+    return {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation, "preconditions": conditions}

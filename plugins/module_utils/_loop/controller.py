@@ -39,6 +39,8 @@ class Controller(Generic[Spec, Options]):
     status_stores: ClassVar[Mapping[Kind, type[ObjectStore]]] = {}
     """For each upstream kind whose status cannot simply be replaced, the store that keeps it."""
     needs_name: ClassVar[bool] = True
+    not_offered: ClassVar[tuple[str, ...]] = ()
+    """The options of other modules that make no sense for this one."""
 
     def __init__(self, task: Task[Options]) -> None:
         self.task = task
@@ -89,7 +91,8 @@ class Controller(Generic[Spec, Options]):
             name: {key: value for key, value in argument.items() if key != "required"}
             for name, argument in argument_spec(cls.spec_type).items()
         }
-        return argument_spec(cls.options_type) | own
+        every = argument_spec(cls.options_type) | own
+        return {name: argument for name, argument in every.items() if name not in cls.not_offered}
 
     @classmethod
     def execute(

@@ -23,14 +23,19 @@ class Narrator:
 
     def news(self, module: str, result: Mapping[str, Any], *, is_only_pass: bool) -> list[tuple[str, str]]:
         """Return the outcome and the text of each line for one module's result."""
-        lines = [(each["outcome"], entry_line(each)) for each in result.get("reconciled", ())]
-        lines = [(outcome, f"{self._labels[outcome]}: {text}") for outcome, text in lines if outcome in _LABELS]
+        entries = (each for each in result.get("reconciled", ()) if each["outcome"] in _LABELS)
+        lines = [(each["outcome"], f"{self._label(each)}: {entry_line(each)}") for each in entries]
         if result.get("omitted"):
             lines.append(("omitted", f"{module} has {result['omitted']} more such subjects."))
         if not is_only_pass:  # otherwise Ansible shows them in a moment
             lines += _troubles(result)
         before, self._standing[module] = self._standing.get(module, set()), {text for outcome, text in lines}
         return [(outcome, text) for outcome, text in lines if outcome == "changed" or text not in before]
+
+    def _label(self, entry: Mapping[str, Any]) -> str:
+        """Where the only change is to store that a schedule's child has failed, "done" would read as a success."""
+        is_bad_news = any(failure["reason"] == entry["reason"] for failure in entry.get("failures", ()))
+        return "noted" if is_bad_news and self._labels[entry["outcome"]] == "done" else self._labels[entry["outcome"]]
 
     def closing(self, progress: Mapping[str, Any]) -> str:
         def total(key: str) -> int:

@@ -63,7 +63,16 @@ def result(outcome, message="Why.", **more):
     return {"summary": {}, "reconciled": [entry]} | more
 
 
+def with_a_failed_child(reason):
+    (entry,) = result("changed")["reconciled"]
+    return {"summary": {}, "reconciled": [entry | {"reason": reason, "failures": [{"reason": "ChildFailed"}]}]}
+
+
 NEWS = {
+    "a child that has failed is nothing done": (
+        [with_a_failed_child("ChildFailed"), with_a_failed_child("SuccessfulCreate")],
+        ["noted: Trial shop/a: Why.", "done: Trial shop/a: Why."],
+    ),
     "each change is said": ([result("changed")] * 2, ["done: Trial shop/a: Why."] * 2),
     "what is unchanged is not": ([result("unchanged")], []),
     "a wait is said when it moves": (

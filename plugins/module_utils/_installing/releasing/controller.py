@@ -27,7 +27,6 @@ from .spec import ReleaseOrder, ReleaseQuestion, ReleaseScope
 
 Scope = TypeVar("Scope", bound=ReleaseScope)
 
-_NOT_OFFERED = (*SOURCES, "name", "namespace", "state_namespace", "shard", "allowed_kinds")
 _CLUSTER_WIDE = {"apiVersion": "", "kind": "Cluster", "metadata": {"name": "objects"}}
 _SLEEPS = (Topic.NAMESPACE_ASLEEP, Topic.WORKLOAD_ASLEEP, Topic.SWITCHED_OFF, Topic.HOOKED)
 _GIVEN_UP = (Topic.DEFERRED, Topic.CLAIM, Topic.CHAIN)
@@ -36,10 +35,7 @@ _GIVEN_UP = (Topic.DEFERRED, Topic.CLAIM, Topic.CHAIN)
 class _ReleaseStep(Controller[Scope, TaskOptions]):
     kinds = (ManagedKind(Kind("", "Release"), "", ReleaseScope),)
     needs_name = False
-
-    @classmethod
-    def argument_spec(cls) -> dict[str, Any]:
-        return {name: argument for name, argument in super().argument_spec().items() if name not in _NOT_OFFERED}
+    not_offered = (*SOURCES, "name", "namespace", "state_namespace", "shard", "allowed_kinds")
 
     def _refusals(self, scope: Scope, seen: Inventory) -> list[str]:
         """Say why nothing may be released."""

@@ -24,7 +24,6 @@ from ..state import ReversePatch, UndoState, identity_of
 from ..targets import Ref
 from .decide import only_resizes, requests_around
 
-_NOT_OFFERED = (*SOURCES, "state_namespace", "shard")
 _LIMIT_RANGE = Kind("v1", "LimitRange")
 
 
@@ -43,10 +42,7 @@ class RightsizeInfo(Controller[ResizeScope, TaskOptions]):
     module = "rightsize_info"
     spec_type = ResizeScope
     kinds = (TRIAL,)
-
-    @classmethod
-    def argument_spec(cls) -> dict[str, Any]:
-        return {name: argument for name, argument in super().argument_spec().items() if name not in _NOT_OFFERED}
+    not_offered = (*SOURCES, "state_namespace", "shard")
 
     def reconcile(self, attempt: Attempt[ResizeScope]) -> Outcome:
         spec, home, workers = attempt.spec, attempt.subject.namespace, self.task.workers

@@ -29,10 +29,6 @@ from ..targets import Ref
 from ..upstream import AnnotatedStatusStore
 from . import decide
 
-_NOT_OFFERED = (
-    *(*SOURCES, "name", "namespace", "state_namespace", "shard"),
-    *("state", "retry", "prometheus", "allow_tenant_queries", "revert_namespaces"),
-)
 _KINDS = {managed.kind.qualified: managed.kind for managed in (TRIAL, UPSTREAM_TRIAL)}
 _CUT_SHORT = "Released", "It was unfinished when kubeloop was removed."
 _BY_HAND = "Finish or revert it with the task that began it."
@@ -61,10 +57,10 @@ class ReleaseRollouts(Controller[OpenRollouts, PatchOptions]):
     spec_type = OpenRollouts
     kinds = (TRIAL,)
     needs_name = False
-
-    @classmethod
-    def argument_spec(cls) -> dict[str, Any]:
-        return {name: argument for name, argument in super().argument_spec().items() if name not in _NOT_OFFERED}
+    not_offered = (
+        *(*SOURCES, "name", "namespace", "state_namespace", "shard"),
+        *("state", "retry", "prometheus", "allow_tenant_queries", "revert_namespaces"),
+    )
 
     def run(self, subjects: Sequence[Subject[OpenRollouts]]) -> list[SubjectReport]:
         self.task.module = "patch_apply"  # whatever pauses that pauses this

@@ -27,7 +27,6 @@ from ..targets import PatchTarget, Ref, TargetPhase
 from . import decide
 from .decide import PodChoice
 
-_NOT_OFFERED = ("from_cluster", "name", "state_namespace", "shard", "admin_namespace", "allowed_kinds")
 _ADDRESS = ("api_version", "kind", "namespace", "name")
 
 
@@ -47,11 +46,10 @@ class ResizeTrial(Controller[PatchSpec, ResizeTrialOptions]):
     spec_type = PatchSpec
     kinds = (TRIAL,)
     companions = (EXPERIMENT,)
-
-    @classmethod
-    def argument_spec(cls) -> dict[str, Any]:
-        offered = {field.name for field in fields(cls.options_type)}.difference(_NOT_OFFERED)
-        return {name: argument for name, argument in super().argument_spec().items() if name in offered}
+    not_offered = (
+        *("from_cluster", "name", "state_namespace", "shard", "admin_namespace", "allowed_kinds"),
+        *(field.name for field in fields(PatchSpec)),
+    )
 
     def reconcile(self, attempt: Attempt[PatchSpec]) -> Outcome:
         plan = make_plan(attempt.subject, ExperimentFinder().of(attempt))
