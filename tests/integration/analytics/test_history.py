@@ -54,6 +54,18 @@ def test_a_one_minute_spike_of_memory_is_covered_at_any_step(shop, advise):
     assert advised(advise(strategy="crane"))["web"][1] == "345Mi"
 
 
+@on_every_server
+def test_a_spike_counts_from_the_first_minute_of_history_to_the_last_and_not_before(shop, advise):
+    minutes_ago = {"before": 1502, "first": 1499, "early": 1441, "middle": 1439, "late": 21, "last": 1}
+    for name, spike in minutes_ago.items():
+        shop.add(name)
+        memory = ["900Mi" if ago == spike else "250Mi" for ago in range(1599, -1, -1)]
+        shop.used(name, memory=memory, interval=60, days=1600 / 1440)
+    result = by_name(advise(history="25h", now=instant(shop.end // 60 * 60))["recommendations"])
+    peaks = {name: entry["containers"][0]["used"]["memory"] for name, entry in result.items()}
+    assert peaks == dict.fromkeys(minutes_ago, "900Mi") | {"before": "250Mi"}
+
+
 @on_the_matrix
 def test_cranes_published_figures_come_out_of_real_series(shop, advise):
     for name in ("tiny", "middling", "faded"):
@@ -202,7 +214,7 @@ def test_200_workloads_take_as_few_queries_and_requests_as_one(shop, advise, gat
     assert advised(result) == dict.fromkeys(names, USUAL)
     # VictoriaMetrics takes queries of up to 16 kB, so the longest are halved.
     with_timeline = len(gateway.queries)
-    assert with_timeline == 7 or (scraping.server is VictoriaMetrics and with_timeline < 16)
+    assert with_timeline == 9 or (scraping.server is VictoriaMetrics and with_timeline < 20)
     assert len(run.proxy.requests) <= 15
     plain = advise(prometheus={"url": gateway.url}, min_history="1h", report=None)
     assert (len(gateway.queries), len(plain["patches"])) == (2 * with_timeline - 2, 200)
@@ -224,7 +236,7 @@ def test_a_batch_that_is_too_large_for_the_server_is_halved(cluster, namespace, 
     before = small_prometheus.queries_served()
     result = advise(prometheus={"url": small_prometheus.url}, strategy=strategy)
     assert advised(result) == dict.fromkeys(names, USUAL if strategy == "peak" else ("345m", "482344959"))
-    assert 6 < small_prometheus.queries_served() - before < 30
+    assert 6 < small_prometheus.queries_served() - before < 40
 
 
 @on_every_server

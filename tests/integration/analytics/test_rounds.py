@@ -219,7 +219,7 @@ def test_a_killed_round_resumes_after_its_last_checkpoint(run, new_shop, gateway
     run.proxy.reset()
     gateway.queries.clear()
     assert len(run(MODULE, **task)["patches"]) == 11
-    assert len(gateway.queries) == 5
+    assert len(gateway.queries) == 7
     assert all(shops[-1].namespace in query for query in gateway.queries)
 
 

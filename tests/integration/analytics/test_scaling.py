@@ -35,7 +35,7 @@ def test_cranes_percentile_is_worked_out_on_the_server(shop, advise, serving, ga
         type="Replicas", replicas=AT_ONCE, min_history="5m", now=instant(shop.end), prometheus={"url": gateway.url}
     )
     assert replicas(result) == {"ramp": 38, "outlier": 29, "flat": 7}
-    assert len(gateway.queries) == 5
+    assert len(gateway.queries) == 7
     assert (
         by_name(result["patches"])["flat"].items()
         >= {"patch": {"spec": {"replicas": 7}}, "expect": {"spec": {"replicas": 1}}}.items()
@@ -101,7 +101,7 @@ def test_an_autoscaler_is_advised_where_load_is_high_and_swings(run, shop, servi
     cpu = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 58}}}
     wanted = {"minReplicas": 8, "maxReplicas": 21, "metrics": [cpu, queue]}
     assert yaml.safe_load(shop.recommendations()["web"]["status"]["recommendedValue"]) == {"effectiveHPA": wanted}
-    assert len(gateway.queries) <= 8
+    assert len(gateway.queries) <= 10
 
     run("patch_apply", patches=result["patches"])
     assert shop.cluster.get("HorizontalPodAutoscaler", shop.namespace, "web")["spec"].items() >= wanted.items()

@@ -16,14 +16,14 @@ def by_namespace(entries):
 
 
 @pytest.mark.slow
-def test_200_workloads_in_40_namespaces_take_20_queries(new_shop, advise, gateway):
+def test_200_workloads_in_40_namespaces_take_28_queries(new_shop, advise, gateway):
     shops, names = [new_shop() for _ in range(40)], [f"app-{number}" for number in range(5)]
     for each in shops:
         each.cluster.create_all([deployment(name, replicas=0) for name in names], each.namespace)
         pods = [pod for name in names for pod in pod_names("Deployment", name)]
         each.used("all", pods=pods, days=1 / 12, interval=300)
     result = advise(namespaces=[each.namespace for each in shops], prometheus={"url": gateway.url}, min_history="1h")
-    assert (result["totals"]["advised"], len(gateway.queries)) == (200, 20)
+    assert (result["totals"]["advised"], len(gateway.queries)) == (200, 28)
 
 
 @pytest.mark.parametrize(
@@ -88,4 +88,4 @@ def test_a_tenants_object_asks_only_about_its_own_namespace(run, new_shop, gatew
         each.create(ours("Analytics", "sizes", each.namespace, {"resourceSelectors": [{"kind": "Deployment"}]}))
     namespaces = [each.namespace for each in shops]
     run("analytics_round", from_cluster={"namespaces": namespaces}, prometheus={"url": gateway.url})
-    assert [sum(name in query for name in namespaces) for query in gateway.queries] == [1] * 10
+    assert [sum(name in query for name in namespaces) for query in gateway.queries] == [1] * 14

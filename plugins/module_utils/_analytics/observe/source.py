@@ -77,7 +77,10 @@ class HistorySource:
         return f"last_over_time({self.containers(MEMORY_METRIC, pods)}{span(look_back)})"
 
     def at_end(self, expression: str) -> list[Series]:
-        return self._whole(self.prometheus.query(expression, self.window.end))
+        return self.at(self.window.end, expression)
+
+    def at(self, moment: datetime, expression: str) -> list[Series]:
+        return self._whole(self.prometheus.query(expression, moment))
 
     def each(self, expression: str, step: timedelta, count: int, end: datetime | None = None) -> list[Series]:
         """Evaluate at ``count`` moments up to the end. If that takes several queries, series come in pieces."""

@@ -31,6 +31,7 @@ _OWNER_METRICS = {
 }
 # More than the samples of any period, so that one number can carry both its tiles and its samples.
 _A_TILE = 1_000_000
+_EARLY_PERIODS = 3
 _Named = tuple[str, str]
 """A namespace, and in it the name of a pod or an expression for such names."""
 _Ask = Callable[[HistorySource, str], None]
@@ -88,31 +89,44 @@ class _SharedQueries:
         self._source, self._window, self._histories = source, source.window, histories
         self._in_pieces: set[_Named] = set()
         """The pods in which a container has several series: it has restarted, or is scraped twice."""
+        self._periods_with_memory: dict[ContainerPlace, set[int]] = {}
 
     def read_peaks(self) -> None:
-        """Find the pods and their memory peaks, over raw samples: a subquery would step over a short spike."""
+        """Find the pods, their memory peaks, and the periods in which they have a memory sample.
+
+        Peaks are over raw samples, since a subquery would step over a short spike. The two edges of the window are
+        asked for apart: its periods may begin before it, and a query frontend moves them back to multiples of the step.
+        """
+        window = self._window
+        early = window.length - window.period * max(window.periods - _EARLY_PERIODS, 0)
+        edges = ((window.start + early, early), (window.end, min(window.period, window.length)))
 
         def ask(source: HistorySource, pods: str) -> None:
-            peaks = f"max_over_time({source.containers(MEMORY_METRIC, pods)}{span(self._window.length)})"
-            # A second series tells, at no cost, that there are several.
-            for place, found in self._by_container(source.at_end(f"topk {BY_CONTAINER} (2, {peaks})")).items():
-                if values := [series.value for series in found if series.value is not None]:
-                    self._histories[place.namespace].add_pod(place.pod, place.container, max(values))
+            memory, peaks = source.containers(MEMORY_METRIC, pods), defaultdict[ContainerPlace, list[float]](list)
+            for end, length in edges:
+                at_edge = source.at(end, f"max_over_time({memory}{span(length)})")
+                for place, found in self._by_container(at_edge).items():
+                    peaks[place] += [series.value for series in found if series.value is not None]
+            # The tiles that coverage counts for a period may begin one tile before it.
+            by_period = source.each_period(f"max_over_time({memory}{span(window.period + TILE)})")
+            for place, found in self._by_container(by_period).items():
+                values = [pair for series in found for pair in source.by_period(series).items()]
+                peaks[place] += [value for number, value in values if number >= _EARLY_PERIODS]
+                self._periods_with_memory[place] = {number for number, value in values}
+            for place in filter(peaks.get, peaks):
+                self._histories[place.namespace].add_pod(place.pod, place.container, max(peaks[place]))
 
         self._ask_about_shapes(ask)
 
     def read_coverage(self) -> None:
-        period = self._window.period
-
         def ask(source: HistorySource, pods: str, merge: str) -> list[Series]:
             cpu = f"{merge}(count_over_time({source.containers(CPU_METRIC, pods)}{open_span(TILE)}))"
-            memory = f"count_over_time({source.containers(MEMORY_METRIC, pods)}{span(period + TILE)})"
-            tiles = f"sum_over_time(({cpu} + {_A_TILE}){steps(period, TILE)})"
-            return source.each_period(f"{tiles} and on (namespace,pod,container) max {BY_CONTAINER} ({memory})")
+            return source.each_period(f"sum_over_time(({cpu} + {_A_TILE}){steps(self._window.period, TILE)})")
 
         for place, series in self._one_for_each_container(ask):
             if pod := self._pod(place):
-                sums = self._source.by_period(series)
+                with_memory = self._periods_with_memory.pop(place, ())
+                sums = {at: value for at, value in self._source.by_period(series).items() if at in with_memory}
                 pod.tiles = {number: value // _A_TILE for number, value in sums.items()}
                 pod.samples = int(sum(value % _A_TILE for value in sums.values()))
 
