@@ -17,8 +17,8 @@ from ansible.module_utils.common.parameters import remove_values
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._base.errors import Invalid, Problem
-from ..module_utils._base.garbage import collect_rarely
 from ..module_utils._base.log import VERBOSITY, logging_to, progress
+from ..module_utils._base.memory import tune_memory
 from ..module_utils._kube.kubeconfig import is_content
 from ..module_utils._loop import manifests
 from ..module_utils._loop.ansible_module import LOG_KEY
@@ -136,7 +136,7 @@ class ReconcileAction(ActionBase):  # type: ignore[misc]
             prefix = "Unsupported parameters: " if checked.unsupported_parameters else ""
             result: dict[str, Any] = {"failed": True, "msg": prefix + checked.errors.msg}
         else:
-            collect_rarely()
+            tune_memory()
             shown = logging_to(lambda line: self._show(remove_values(line, checked._no_log_values)))
             with (
                 contextlib.chdir(self._loader.get_basedir()),  # where a module on a local connection starts

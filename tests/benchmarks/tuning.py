@@ -15,7 +15,7 @@ import signal
 import time
 from types import SimpleNamespace
 
-from ansible_collections.kubeloop.core.plugins.module_utils._base.garbage import collect_rarely
+from ansible_collections.kubeloop.core.plugins.module_utils._base.memory import tune_memory
 from tests.benchmarks.samples import Workshop
 from tests.benchmarks.stage import LINKS, staged
 from tests.benchmarks.works import WORKS
@@ -52,7 +52,7 @@ def profile(work, link, more_options):
     work.reset()
     modules, profiler = Modules(SimpleNamespace(url=None, cluster=work.cluster)), cProfile.Profile()
     modules.defaults = {"kubeconfig": str(link.kubeconfig), "concurrency": 1} | more_options
-    collect_rarely()
+    tune_memory()
     for module, options in work.calls().items():
         began = time.process_time()
         result = profiler.runcall(modules, module, **options)

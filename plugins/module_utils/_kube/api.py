@@ -120,7 +120,9 @@ class Api:
         """Yield each matching object once, a page at a time. No namespace means across the cluster."""
         request, seen = self._list_request(kind, namespace, selector, name), set[tuple[str, str]]()
         is_whole_kind = not (namespace or selector or name)
-        for items in pages_of(self.transport, request, self._take_asked_ahead(kind) if is_whole_kind else None):
+        pages = pages_of(self.transport, request, self._take_asked_ahead(kind) if is_whole_kind else None)
+        for items, remaining in pages:
+            self.compactor.expect(kind, len(items) + remaining)
             for item in items:
                 if (key := (namespace_of(item), name_of(item))) not in seen:
                     seen.add(key)

@@ -19,6 +19,11 @@ class Compactor:
         self._counts: Counter[Kind] = Counter()
         self._latest: dict[tuple[Kind, str], Object] = {}
 
+    def expect(self, kind: Kind, count: int) -> None:
+        """Where a list says that it is long, begin with its first object."""
+        if count > _OBJECTS_KEPT_APART:
+            self._counts[kind] += count
+
     def compact(self, kind: Kind, obj: Object, earlier_version: Object | None = None) -> Object:
         self._counts[kind] += earlier_version is None
         if self._counts[kind] <= _OBJECTS_KEPT_APART:

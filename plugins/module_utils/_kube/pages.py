@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from .._base.workers import in_background
 from .errors import ApiError
-from .objects import Object
+from .objects import Object, dig
 from .transport import Request, Transport
 
 _RESTARTS = 3
@@ -20,6 +21,12 @@ _TOKEN_AT_START = re.compile(rb'\{[^{}]*"metadata":\{[^{}]*"continue":"(\w[-\w]+
 _TOKEN_AT_END = re.compile(rb'"metadata":\{"continue":"(\w[-\w]+)"[^{}]*"resourceVersion":"\d+"\}\}\s*\Z')
 _LONGEST_METADATA = 2000
 _SECONDS_TO_SEND = 0.003
+
+
+class Page(NamedTuple):
+    items: list[Object]
+    remaining: int
+    """How many follow. Under a selector the server does not say, and this is 0."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,8 @@ def fetch_pages(transport: Transport, request: Request, most: int = 1) -> PageRe
     return PageReply(content)
 
 
-def pages_of(transport: Transport, request: Request, ahead: Future[PageReply] | None = None) -> Iterator[list[Object]]:
-    """Yield the items of each page. A list whose token has expired starts over, so items may come twice."""
+def pages_of(transport: Transport, request: Request, ahead: Future[PageReply] | None = None) -> Iterator[Page]:
+    """Yield each page. A list whose token has expired starts over, so items may come twice."""
     token, restarts_left = None, _RESTARTS
     while True:
         try:
@@ -55,7 +62,7 @@ def pages_of(transport: Transport, request: Request, ahead: Future[PageReply] | 
         del reply  # megabytes, which would stay for as long as the items are being used
         token = (page.get("metadata") or {}).get("continue")
         ahead = ahead if glimpsed and glimpsed == token else None
-        yield page.pop("items", None) or []
+        yield Page(page.pop("items", None) or [], dig(page, "metadata", "remainingItemCount", default=0))
         if token in _NO_MORE_PAGES:
             return
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .._base.garbage import collect_rarely
 from .._base.log import VERBOSITY, logging_to
+from .._base.memory import tune_memory
 from .controller import Controller
 
 LOG_KEY = "kubeloop_log"
@@ -21,7 +21,7 @@ class _UnloggedModule(AnsibleModule):  # type: ignore[misc]
 
 def run_module(controller: type[Controller[Any, Any]]) -> None:
     module = _UnloggedModule(argument_spec=controller.argument_spec(), supports_check_mode=True)
-    collect_rarely()
+    tune_memory()
     lines: list[str] = []
     with logging_to(lines.append) if module._verbosity >= VERBOSITY else contextlib.nullcontext():
         result = controller.execute(module.params, os.environ, check_mode=module.check_mode, diff_mode=module._diff)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -115,7 +116,11 @@ class TaskOptions(ConnectionOptions):
     def reach_of(self, namespace: str) -> Reach:
         """Return how far an object in this namespace may reach."""
         only = None if namespace == self.admin_namespace else namespace
-        return Reach(only, frozenset(self.allowed_kinds), self.admin_namespace)
+        return Reach(only, self._allowed_kinds, self.admin_namespace)
+
+    @functools.cached_property
+    def _allowed_kinds(self) -> frozenset[str]:
+        return frozenset(self.allowed_kinds)
 
     @property
     def usual_concurrency(self) -> int:

@@ -60,6 +60,17 @@ def test_the_next_page_is_asked_for_before_this_one_is_used(opened, cluster, pro
     assert len([each for each in proxy.requests if "limit" in each.query]) == 3
 
 
+@pytest.mark.parametrize(("kept_apart", "is_shared"), [(4, True), (5, False)])
+def test_the_objects_of_a_long_list_share_their_parts_from_the_first(
+    opened, cluster, namespace, monkeypatch, kept_apart, is_shared
+):
+    cluster.create_all(ours("Mirror", name, namespace, {"data": {"colour": "red"}}) for name in "abcde")
+    monkeypatch.setattr(api, "_PAGE_SIZE", 2)
+    monkeypatch.setattr(common_parts, "_OBJECTS_KEPT_APART", kept_apart)
+    first, second = opened.client().select(MIRROR.kind, namespace)[:2]
+    assert (first["spec"] is second["spec"]) == is_shared
+
+
 def test_reading_ahead_keeps_to_the_scope_and_leaves_a_refusal_to_whoever_needs_the_list(opened, proxy, namespace):
     kinds = [NAMESPACE, CONFIG_MAP, Kind("example.org/v1", "Absent")]
     opened.discover_ahead(kinds)
