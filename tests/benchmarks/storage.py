@@ -10,6 +10,7 @@ import urllib3
 from tests.sandbox.control_plane import ControlPlane
 
 _ROOT = "/registry/"
+_KEYS_AT_ONCE = 20_000
 _WRITES_AT_ONCE, _REQUESTS_AT_ONCE, _BATCHES = 50, 3, 30
 
 
@@ -28,8 +29,11 @@ class Storage:
     url: str
 
     def all_keys(self):
-        found = self._call("range", _range_of("") | {"keys_only": True})["kvs"]
-        return [base64.b64decode(each["key"]).decode().removeprefix(_ROOT) for each in found]
+        """A page at a time, since a large scene has more than fit one message."""
+        wanted = _range_of("") | {"keys_only": True, "limit": _KEYS_AT_ONCE}
+        while keys := [base64.b64decode(each["key"]).decode() for each in self._call("range", wanted).get("kvs", ())]:
+            yield from (key.removeprefix(_ROOT) for key in keys)
+            wanted["key"] = _encoded_key(keys[-1].removeprefix(_ROOT) + "\0")
 
     def get(self, key):
         return base64.b64decode(self._call("range", {"key": _encoded_key(key)})["kvs"][0]["value"])

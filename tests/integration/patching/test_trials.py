@@ -1,10 +1,11 @@
 import base64
 import json
+import threading
 
 import pytest
 
 from tests.integration.patching.scenes import MODULE, STORMFORGE, fates, image, later, target_writes
-from tests.sandbox.objects import config_map, manifest, ours
+from tests.sandbox.objects import config_map, deployment, manifest, ours
 from tests.sandbox.proxy import refusal
 
 OURS = "kubeloop.io/v1alpha1"
@@ -320,3 +321,18 @@ class TestTenants:
         run(MODULE, from_cluster={"namespaces": ["kubeloop-system"], "name": shop.namespace})
         shop.cluster.delete("Trial", "kubeloop-system", shop.namespace)
         assert shop.data("c") == {"k": "v"}
+
+
+def test_trials_read_their_reverse_patches_side_by_side(run, cluster, proxy, namespace):
+    both_ask, waits = threading.Barrier(2, timeout=20), []
+    for name in ("web", "api"):
+        cluster.create(deployment(name, namespace))
+        cluster.create(ours("Trial", name, namespace, {"patches": [aimed("Deployment", name, image(2))]}))
+
+    def meet(request, forward):
+        waits.append(both_ask.wait())
+        return forward()
+
+    proxy.on(lambda request: request.method == "GET" and "/secrets/" in request.path, meet, times=2)
+    run(MODULE, from_cluster={"namespaces": [namespace]})
+    assert sorted(waits) == [0, 1]

@@ -35,10 +35,13 @@ class TargetWriter:
     attempt: Attempt[PatchSpec]
     plan: PatchPlan
     finder: TargetFinder
+    _undo: UndoStore | None = None
 
-    @functools.cached_property
+    @property
     def undo(self) -> UndoStore:
-        return UndoStore(self.attempt)
+        # In Python 3.11 a cached_property has one lock for all instances, so subjects would read their Secrets in turn.
+        self._undo = self._undo or UndoStore(self.attempt)
+        return self._undo
 
     @functools.cached_property
     def _identity(self) -> str:
