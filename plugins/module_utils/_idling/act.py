@@ -154,7 +154,11 @@ class NamespaceWriter:
                 return None if isinstance(error, NotFound) else error
             return None
 
-        problems = [problem for problem in self._attempt.task.workers.map(refusal, items) if problem]
+        # Namespaces run side by side already, so only a large one gains from threads of its own.
+        task = self._attempt.task
+        is_large = len(items) > task.options.usual_concurrency
+        results = task.workers.map(refusal, items) if is_large else map(refusal, items)
+        problems = [problem for problem in results if problem]
         if wider := [problem for problem in problems if problem.scope > Scope.TARGET]:
             raise wider[0]
         return problems
