@@ -127,6 +127,8 @@ def show_the_release(control_plane):
 
 
 def show(control_plane, prometheus, shop):
+    say("Installing the CRDs, and a service account with its rights")
+    play(control_plane, "install")
     before = shop.state()
     say("What would a pass do? Nothing is stored")
     play(control_plane, "reconcile", "--check", reconcile_prometheus=prometheus.url)

@@ -51,12 +51,12 @@ class Reader:
                 assert shows(output, shown), f"{page} shows\n$ {command}\n{shown}\nbut it printed\n{output}"
 
 
-@pytest.fixture(scope="module")
-def reader(tmp_path_factory):
+@pytest.fixture(scope="module", params=["git", pytest.param("tarball", marks=pytest.mark.soak)])
+def reader(request, tmp_path_factory):
     """Somebody who has just finished the tutorial."""
     clone = tmp_path_factory.mktemp("clone")
     with sandbox() as (control_plane, prometheus, _):
-        install_collection(control_plane.folder, "git")
+        install_collection(control_plane.folder, request.param)
         write_activation(clone / WORKSHOP, control_plane, prometheus)
         reader = Reader(clone)
         reader.follow(TUTORIAL)

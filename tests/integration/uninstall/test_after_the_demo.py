@@ -1,6 +1,8 @@
 """The whole way out, by the manual's commands, from a cluster on which every controller has worked."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -12,9 +14,10 @@ from tests.manual import commands_in
 from tests.sampling import SOAK
 from tests.sandbox import demo
 from tests.sandbox.dumps import dump, traces
+from tests.sandbox.installing import SOURCES
 from tests.sandbox.objects import config_map, job_template, ours, workload
 from tests.sandbox.playbooks import Ansible
-from tests.sandbox.processes import eventually
+from tests.sandbox.processes import CHECKOUT, eventually
 from tests.sandbox.proxy import Proxy
 
 PAGE = "docs/how-to/uninstall.md"
@@ -42,7 +45,6 @@ def test_nothing_of_ours_is_left_but_the_backups(tmp_path, monkeypatch):
     with demo.sandbox() as (control_plane, prometheus, shop), Proxy(control_plane.cluster) as proxy:
         cluster = control_plane.cluster
         ansible = Ansible(tmp_path, K8S_AUTH_HOST=proxy.url, K8S_AUTH_API_KEY=cluster.token)
-        ansible.playbook("kubeloop.core.install")
         cluster.patch("CronAnything", "shop", "backup", {"spec": {"cascadeDelete": True}})
         demo.show(control_plane, prometheus, shop)
         if SOAK:
@@ -88,3 +90,13 @@ def test_nothing_of_ours_is_left_but_the_backups(tmp_path, monkeypatch):
         proxy.reset()
         assert "changed=0" in ansible.command(*release)
         assert proxy.writes == []
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("source", SOURCES)
+def test_the_demo_runs_to_its_end(source):
+    command = [sys.executable, "-m", "tests.sandbox.demo", "--source", source]
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr
+    assert "our name is left on: Job shop/backup-" in done.stdout

@@ -22,7 +22,7 @@ from .decide import marks
 from .decide.loose_ends import identity_of, loose_ends, without_crds
 from .decide.scope import crd_refusals, misspellings, scope_refusals
 from .decide.topics import LooseEnd, Topic, in_words, place_of
-from .observe import Inventory, objects_outside, take_inventory
+from .observe import Inventory, crds_of_others, objects_outside, take_inventory
 from .spec import ReleaseOrder, ReleaseQuestion, ReleaseScope
 
 Scope = TypeVar("Scope", bound=ReleaseScope)
@@ -59,6 +59,11 @@ class ReleaseInfo(_ReleaseStep[ReleaseQuestion]):
         ends, refusals = loose_ends(seen.objects, seen.area), self._refusals(attempt.spec, seen)
         if attempt.spec.warn:
             self._warn(attempt, seen, ends)
+        if attempt.spec.removes_crds and (staying := crds_of_others(attempt.kube)):
+            attempt.warn(
+                f"install_remove_crds: these stay, since the role did not install them: "
+                f"{listing(sorted(map(name_of, staying)))}. Delete them with whatever did."
+            )
         facts = {"refusals": refusals, "left": list(map(_entry, ends)), **_errands(seen, ends)}
         return done("Unchanged", f"{len(ends)} things are left.", payload=facts)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 from ..._base.errors import Problem
 from ..._formats.packing import compact_json
 from ..._kube.client import Client
-from ..._kube.errors import NotFound, UnknownKind
-from ..._kube.names import API_VERSION
+from ..._kube.errors import Forbidden, NotFound, UnknownKind
+from ..._kube.names import API_VERSION, GROUP
 from ..._kube.objects import NAMESPACE, Kind, Object, is_terminating, name_of, namespace_of, uid_of
 from ..._kube.transport import Request
 from ..._loop.known_kinds import OUR_KINDS
@@ -18,6 +19,7 @@ from ..._loop.task import Task
 from .decide.scope import SET_LABEL, ReleaseArea, may_hold_ours, served_by_others
 from .decide.topics import place_of
 
+_CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 _BINDINGS = [Kind("rbac.authorization.k8s.io/v1", kind) for kind in ("ClusterRoleBinding", "RoleBinding")]
 
 
@@ -67,6 +69,13 @@ def objects_outside(kube: Client, area: ReleaseArea) -> list[Object]:
     """List the objects of our kinds that a release does not cover."""
     kinds = () if area.is_everything else (Kind(API_VERSION, kind) for kind in OUR_KINDS)
     return [obj for kind in kinds for obj in _ours_among(kube, kind, None) if not area.covers(namespace_of(obj))]
+
+
+def crds_of_others(kube: Client) -> list[Object]:
+    """List the CRDs of our kinds that the role did not install, and so does not delete."""
+    with contextlib.suppress(Forbidden):  # the deletion then says so
+        return [crd for crd in kube.scan(_CRD, None, f"!{SET_LABEL}") if crd["spec"]["group"] == GROUP]
+    return []
 
 
 def _namespaces(kube: Client, name: str | None) -> list[Object]:
