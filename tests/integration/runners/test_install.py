@@ -75,7 +75,7 @@ def test_from_an_empty_cluster_to_a_cronjob_and_back(ansible, cluster, control_p
     assert cluster.names("CronJob", selector=OURS) == cluster.names(f"{RBAC}/ClusterRole", selector=OURS) == []
     assert cluster.names("IdlePolicy", "shop") == ["always"]
 
-    ansible.command(*remove, "-e", "install_remove_crds=true")
+    assert "did not install" not in ansible.command(*remove, "-e", "install_remove_crds=true")
     assert all(definition["metadata"].get("deletionTimestamp") for definition in cluster.list(CRD))
 
     # No node runs here, so the pods never become ready. Their count is back all the same.

@@ -256,6 +256,14 @@ def test_nothing_is_released_while_a_kind_cannot_be_listed(site, proxy):
     assert "Cannot list Job" in site.run.without_writes("release_sweep", namespaces=[site.namespace], fails=True)["msg"]
 
 
+def test_crds_that_the_role_did_not_install_are_said_to_stay(site):
+    asked = {"namespaces": [site.namespace], "warn": False}
+    assert "stay, since the role did not install them: analytics.kubeloop.io, " in said(
+        site.run("release_info", removes_crds=True, **asked)
+    )
+    assert "warnings" not in site.run("release_info", **asked)
+
+
 def test_another_installation_keeps_its_namespaces_and_the_crds(site):
     site.back_up()
     role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "kubeloop:other"}
