@@ -116,11 +116,16 @@ class Api:
             return None
         return found
 
-    def scan(self, kind: Kind, namespace: str | None, selector: str = "", *, name: str = "") -> Iterator[Object]:
-        """Yield each matching object once, a page at a time. No namespace means across the cluster."""
+    def scan(
+        self, kind: Kind, namespace: str | None, selector: str = "", *, name: str = "", may_be_early: bool = False
+    ) -> Iterator[Object]:
+        """Yield each matching object once, a page at a time. No namespace means across the cluster.
+
+        With ``may_be_early``, a list that was asked for ahead will do.
+        """
         request, seen = self._list_request(kind, namespace, selector, name), set[tuple[str, str]]()
-        is_whole_kind = not (namespace or selector or name)
-        pages = pages_of(self.transport, request, self._take_asked_ahead(kind) if is_whole_kind else None)
+        is_early = may_be_early and not (namespace or selector or name)
+        pages = pages_of(self.transport, request, self._take_asked_ahead(kind) if is_early else None)
         for items, remaining in pages:
             self.compactor.expect(kind, len(items) + remaining)
             for item in items:

@@ -206,20 +206,20 @@ class Snapshot:
             if namespace in listing.refusals:
                 raise listing.refusals[namespace]
             try:
-                self._fetch(listing, kind, namespace, having, keep_known=True)
+                self._fetch(listing, kind, namespace, having, is_first_read=True)
             except ApiError as error:
                 listing.refusals[namespace] = error
                 raise
 
     def _fetch(
-        self, listing: _Listing, kind: Kind, namespace: str | None, having: str, *, keep_known: bool = False
+        self, listing: _Listing, kind: Kind, namespace: str | None, having: str, *, is_first_read: bool = False
     ) -> None:
         grouped: dict[str, list[Object]] = defaultdict(list, {} if namespace is None else {namespace: []})
-        for obj in self._api.scan(kind, namespace, having):
+        for obj in self._api.scan(kind, namespace, having, may_be_early=is_first_read):
             grouped[namespace_of(obj)].append(obj)
         indexes = {name: _NamespaceIndex(objects) for name, objects in grouped.items()}
         with self._lock:
-            if keep_known:
+            if is_first_read:
                 # An index that is already there holds our own writes, which this list may have missed.
                 listing.indexes = indexes | listing.indexes
             else:

@@ -71,6 +71,15 @@ def test_the_objects_of_a_long_list_share_their_parts_from_the_first(
     assert (first["spec"] is second["spec"]) == is_shared
 
 
+@pytest.mark.parametrize("read", ["scan", "select"])
+def test_a_read_that_must_be_current_never_takes_an_early_list(opened, cluster, proxy, namespace, read):
+    opened.ask_ahead(CONFIG_MAP)
+    opened._api._asked_ahead[CONFIG_MAP][1].result()
+    cluster.create(config_map(f"late-{namespace}", namespace))
+    found = getattr(opened.client(fresh=True), read)(CONFIG_MAP, None)
+    assert f"late-{namespace}" in [each["metadata"]["name"] for each in found]
+
+
 def test_reading_ahead_keeps_to_the_scope_and_leaves_a_refusal_to_whoever_needs_the_list(opened, proxy, namespace):
     kinds = [NAMESPACE, CONFIG_MAP, Kind("example.org/v1", "Absent")]
     opened.discover_ahead(kinds)
