@@ -1,6 +1,5 @@
 import contextlib
 import functools
-import secrets
 import traceback
 
 import pytest
@@ -13,6 +12,7 @@ from tests.sandbox.control_plane import ControlPlane, our_crds
 from tests.sandbox.database_servers import mariadb_program
 from tests.sandbox.databases import create_database
 from tests.sandbox.debian import NoDebianArchive
+from tests.sandbox.names import unique_name
 from tests.sandbox.objects import free_form_crd
 from tests.sandbox.playbooks import Ansible
 from tests.sandbox.proxy import Proxy
@@ -105,7 +105,7 @@ def new_namespace(cluster):
     made = []
 
     def make(labels=None, annotations=None):
-        made.append(f"test-{secrets.token_hex(4)}")
+        made.append(unique_name("test"))
         cluster.create_namespace(made[-1], labels, annotations)
         return made[-1]
 

@@ -1,9 +1,8 @@
 """A service account with exactly the rules that the role install grants for one module."""
 
-import secrets
-
 import yaml
 
+from tests.sandbox.names import unique_name
 from tests.sandbox.objects import manifest
 from tests.sandbox.processes import CHECKOUT
 
@@ -12,7 +11,7 @@ _RBAC = "rbac.authorization.k8s.io"
 
 def token_with_shipped_rights(cluster, module, namespaces=None, more=()):
     """The rules are bound in these namespaces alone, or else cluster-wide. ``more`` names further files of rules."""
-    name = f"runner-{secrets.token_hex(4)}"
+    name = unique_name("runner")
     files = [
         CHECKOUT / f"roles/install/files/rules/{part}.yml"
         for part in ("common", module, *more)

@@ -1,17 +1,16 @@
 """One schedule for several namespaces."""
 
-import secrets
-
 import pytest
 
 from tests.integration.cron.scenes import DONE_AT_ONCE, TEN, Parent, at, named, unix, volume_claim
+from tests.sandbox.names import unique_name
 from tests.sandbox.proxy import refusal
 
 
 @pytest.fixture
 def site(cluster, run, namespace, new_namespace):
     """Makes a parent in the admin namespace, and the two namespaces that it selects."""
-    team = secrets.token_hex(4)
+    team = unique_name("team")
 
     def make(**spec):
         def as_admin(module, **arguments):

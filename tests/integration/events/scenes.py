@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import queue
 import runpy
-import secrets
 import threading
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +12,7 @@ import yaml
 
 from ansible_collections.kubeloop.core.extensions.eda.plugins import event_source
 from tests.manual import example
+from tests.sandbox.names import unique_name
 from tests.sandbox.objects import deployment, job_template, manifest, ours
 from tests.sandbox.processes import CHECKOUT
 
@@ -81,7 +81,7 @@ def schedule(name, namespace, when=None, **metadata):
 
 def environment(cluster, **labels):
     """Make a namespace with a Deployment named web."""
-    name = f"test-{secrets.token_hex(4)}"
+    name = unique_name("test")
     cluster.create_namespace(name, labels)
     cluster.create(deployment("web", name))
     return name
@@ -89,7 +89,7 @@ def environment(cluster, **labels):
 
 def account_with_documented_rights(cluster, namespaces):
     """Return the name of a service account in ``default`` with the install role's rules in these namespaces only."""
-    name = f"events-{secrets.token_hex(4)}"
+    name = unique_name("events")
     folder = CHECKOUT / "roles/install/files/rules"
     parts = ["common", *yaml.safe_load((folder.parent.parent / "defaults/main.yml").read_text())["install_controllers"]]
     rules = [rule for part in parts for rule in yaml.safe_load((folder / f"{part}.yml").read_text())]

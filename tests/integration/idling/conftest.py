@@ -1,9 +1,8 @@
-import secrets
-
 import pytest
 
 from tests.integration.idling.environment import STAND_IN_CRDS, Environment
 from tests.integration.operator_crds import operator_crds  # noqa: F401
+from tests.sandbox.names import unique_name
 
 
 @pytest.fixture(scope="session")
@@ -30,5 +29,5 @@ def reef(empty):
 @pytest.fixture
 def team():
     """A label that no other test's namespaces have, and its selector."""
-    value = secrets.token_hex(4)
+    value = unique_name("team")
     return {"team": value}, f"team={value}"

@@ -206,7 +206,7 @@ def test_a_key_that_somebody_else_wrote_is_never_overwritten(new_database, sync)
     assert f"{database.namespace}/orders" in sync(database, {}, name="rival", fails=True, quiet=True)["msg"]
 
     written = database.file()
-    write_key(database, "kubeloop.cnf", written.replace("70", "71") + "skip-grant-tables\n")
+    write_key(database, "kubeloop.cnf", written.replace("= 70", "= 71") + "skip-grant-tables\n")
     sync(database, {"wait_timeout": 70})
     assert database.file() == written
 

@@ -1,7 +1,6 @@
 """The same tests on each version of each engine. The tests of one version share a server, and leave it as it was."""
 
 import dataclasses
-import secrets
 
 import pytest
 
@@ -10,6 +9,7 @@ from tests.integration.parameters.helpers import add_login, give_documented_gran
 from tests.sandbox.database_servers import mariadb_program
 from tests.sandbox.databases import create_database
 from tests.sandbox.debian import NoDebianArchive
+from tests.sandbox.names import unique_name
 
 pytestmark = pytest.mark.versions
 
@@ -26,7 +26,7 @@ def start(cluster, namespace, image, **more):
 
 @pytest.fixture(scope="class")
 def shared(request, cluster):
-    namespace = f"test-{secrets.token_hex(4)}"
+    namespace = unique_name("test")
     cluster.create_namespace(namespace)
     database = start(cluster, namespace, request.param, limits={"memory": "1500Mi"})
     yield database

@@ -1,7 +1,6 @@
 """The status of what the real modules have stored."""
 
 import json
-import secrets
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from tests.integration.idling.environment import STAND_IN_CRDS
 from tests.integration.patching.scenes import image, later, patch
 from tests.integration.searching.scenes import Lab, Passes, is_measuring, levels
+from tests.sandbox.names import unique_name
 from tests.sandbox.objects import config_map, deployment, job_template, manifest, ours
 from tests.sandbox.processes import eventually
 from tests.sandbox.proxy import refusal
@@ -274,7 +274,7 @@ def test_a_search_from_its_first_trial_to_its_winner(proxy, look, cluster, names
 
 
 def test_a_viewer_of_one_namespace_is_told_what_is_hidden(run, look, cluster, namespace, admin, proxy):
-    name, rbac = f"viewer-{secrets.token_hex(4)}", "rbac.authorization.k8s.io"
+    name, rbac = unique_name("viewer"), "rbac.authorization.k8s.io"
     binding = {
         "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "view"},
         "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": name}],

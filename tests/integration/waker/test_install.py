@@ -1,6 +1,5 @@
 """The role install with the waker. The other tests here run on its cluster-wide form."""
 
-import secrets
 import shlex
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import yaml
 
 from tests.integration.waker.previews import HOME, STATE, ask, install
 from tests.manual import commands_in, example, examples_in
+from tests.sandbox.names import unique_name
 from tests.sandbox.playbooks import Ansible
 from tests.sandbox.processes import Processes, clean_environment, free_port
 from tests.sandbox.serving_pods import WakerPods
@@ -20,7 +20,7 @@ RBAC = "rbac.authorization.k8s.io/v1"
 
 
 def test_a_waker_for_some_namespaces_from_its_installation_to_its_removal(control_plane, relay, run, new_preview):
-    cluster, home = relay.cluster, f"system-{secrets.token_hex(4)}"
+    cluster, home = relay.cluster, unique_name("system")
     preview, beyond = new_preview().with_site(), new_preview().with_site()
     beyond.sleep()
     restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
