@@ -1,6 +1,7 @@
 """Static values on replicated servers."""
 
 import os
+import re
 import signal
 from datetime import UTC, datetime, timedelta
 
@@ -25,7 +26,7 @@ def test_restarts_are_opt_in_and_then_go_replicas_first(new_database, sync, engi
     database, name = new_database(engine, 2, primary=1), STATIC[engine]
     result = sync(database, {name: 900})
     assert (result.only["outcome"], result.only["reason"]) == ("waiting", "PendingRestart")
-    assert "= 900" in database.file()
+    assert re.search(rf"{name} = '?900'?$", database.file(), re.MULTILINE)
     assert pending(sync(database, {name: 900}, quiet=True)) == [("orders-0", [name]), ("orders-1", [name])]
 
     rehearsal = sync(database, {name: 900}, restart="rolling", check=True, quiet=True)
@@ -102,7 +103,7 @@ def test_a_pod_that_never_gets_ready_is_given_up_by_the_deadline(new_database, s
 
     message = sync(database, change, restart="rolling", fails=True, **later(minutes=11))["msg"]
     assert "10m after its restart, orders-1 is not ready" in message
-    assert "= 900" not in database.file()
+    assert "max_files_per_process" not in database.file()
     assert database.pod(0)["status"]["message"].startswith("incarnation 1,")
 
 
@@ -236,7 +237,7 @@ def test_an_idled_database_is_deferred_without_a_claim(new_database, sync, clust
     eventually(lambda: not cluster.list("Pod", database.namespace))
     result = sync(database, {"max_files_per_process": 800}, restart="rolling")
     assert (result.only["outcome"], result.only["reason"], claim_on(database)) == ("waiting", "Idled", None)
-    assert "= 800" not in database.file()
+    assert "max_files_per_process = '900'\n" in database.file()
 
 
 @pytest.mark.slow
