@@ -5,7 +5,13 @@ from .._kube.objects import Kind, Object, dig, name_of
 from .switches import ANNOTATIONS, Switch, SwitchedKind
 from .workload_kind import is_observed, whole_number
 
-_HIBERNATION = "cnpg.io/hibernation"
+CLOUDNATIVE_PG = Kind("postgresql.cnpg.io/v1", "Cluster")
+# Version 5 of the operator serves only v1beta1, and version 6 serves that too.
+CRUNCHY = Kind("postgres-operator.crunchydata.com/v1beta1", "PostgresCluster")
+PERCONA_SERVER = Kind("ps.percona.com/v1", "PerconaServerMySQL")
+PERCONA_XTRADB = Kind("pxc.percona.com/v1", "PerconaXtraDBCluster")
+ZALANDO = Kind("acid.zalan.do/v1", "postgresql")
+HIBERNATION = "cnpg.io/hibernation"
 
 
 class CloudNativePgCluster(SwitchedKind):
@@ -15,7 +21,7 @@ class CloudNativePgCluster(SwitchedKind):
     def is_ready(self, workload: Object) -> bool:
         # Its phase and its condition Ready can stay as they were all through a hibernation.
         ready = whole_number(dig(workload, "status", "readyInstances")) or 0
-        return ready >= (self.pods_while_on(workload) or 1) and not is_true(workload.get("status"), _HIBERNATION)
+        return ready >= (self.pods_while_on(workload) or 1) and not is_true(workload.get("status"), HIBERNATION)
 
 
 class PerconaCluster(SwitchedKind):
@@ -70,22 +76,15 @@ class ScaledJob(SwitchedKind):
 
 _PAUSE = Switch(("spec", "pause"), True)
 OPERATORS: dict[str, tuple[SwitchedKind, ...]] = {
-    "cloudnative-pg": (
-        CloudNativePgCluster(Kind("postgresql.cnpg.io/v1", "Cluster"), Switch((*ANNOTATIONS, _HIBERNATION), "on")),
-    ),
+    "cloudnative-pg": (CloudNativePgCluster(CLOUDNATIVE_PG, Switch((*ANNOTATIONS, HIBERNATION), "on")),),
     "percona": (
-        PerconaCluster(Kind("pxc.percona.com/v1", "PerconaXtraDBCluster"), _PAUSE),
-        PerconaCluster(Kind("ps.percona.com/v1", "PerconaServerMySQL"), _PAUSE),
+        PerconaCluster(PERCONA_XTRADB, _PAUSE),
+        PerconaCluster(PERCONA_SERVER, _PAUSE),
         PerconaCluster(Kind("psmdb.percona.com/v1", "PerconaServerMongoDB"), _PAUSE),
         PerconaPostgresCluster(Kind("pgv2.percona.com/v2", "PerconaPGCluster"), _PAUSE),
     ),
-    # Version 5 of the operator serves only v1beta1, and version 6 serves that too.
-    "crunchy": (
-        CrunchyCluster(
-            Kind("postgres-operator.crunchydata.com/v1beta1", "PostgresCluster"), Switch(("spec", "shutdown"), True)
-        ),
-    ),
-    "zalando": (ZalandoCluster(Kind("acid.zalan.do/v1", "postgresql"), Switch(("spec", "numberOfInstances"), 0)),),
+    "crunchy": (CrunchyCluster(CRUNCHY, Switch(("spec", "shutdown"), True)),),
+    "zalando": (ZalandoCluster(ZALANDO, Switch(("spec", "numberOfInstances"), 0)),),
     "keda": (
         ScaledJob(Kind("keda.sh/v1alpha1", "ScaledJob"), Switch((*ANNOTATIONS, "autoscaling.keda.sh/paused"), "true")),
     ),

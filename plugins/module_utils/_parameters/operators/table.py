@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..._kube.objects import Kind, Object, dig
 from ..._kube.selectors import Selector, from_label_selector
+from ..._workloads.operators import CLOUDNATIVE_PG, CRUNCHY, HIBERNATION, PERCONA_SERVER, PERCONA_XTRADB, ZALANDO
 from ..engines.mysql import MariaDB, MySQL
 from ..engines.postgresql import PostgreSQL
 
@@ -77,7 +78,7 @@ _POSTGRESQL_ADDRESSES = """
 OPERATORS = (
     DatabaseOperator(
         title="CloudNativePG",
-        kind=Kind("postgresql.cnpg.io/v1", "Cluster"),
+        kind=CLOUDNATIVE_PG,
         engine=PostgreSQL.name,
         path=("spec", "postgresql", "parameters"),
         name_label="cnpg.io/cluster",
@@ -86,7 +87,7 @@ OPERATORS = (
         replicas=("spec", "instances"),
         storage=("spec", "storage", "size"),
         halted_by={
-            ("metadata", "annotations", "cnpg.io/hibernation"): "on",
+            ("metadata", "annotations", HIBERNATION): "on",
             ("metadata", "annotations", "cnpg.io/reconciliationLoop"): "disabled",
         },
         left_to_people_by={("spec", "primaryUpdateStrategy"): ("supervised",)},
@@ -102,7 +103,7 @@ OPERATORS = (
     ),
     DatabaseOperator(
         title="Zalando's operator",
-        kind=Kind("acid.zalan.do/v1", "postgresql"),
+        kind=ZALANDO,
         engine=PostgreSQL.name,
         path=("spec", "postgresql", "parameters"),
         name_label="cluster-name",
@@ -123,7 +124,7 @@ OPERATORS = (
     ),
     DatabaseOperator(
         title="Crunchy's operator",
-        kind=Kind("postgres-operator.crunchydata.com/v1beta1", "PostgresCluster"),
+        kind=CRUNCHY,
         engine=PostgreSQL.name,
         path=("spec", "config", "parameters"),
         name_label="postgres-operator.crunchydata.com/cluster",
@@ -142,7 +143,7 @@ OPERATORS = (
     ),
     DatabaseOperator(
         title="Percona's operator for XtraDB Cluster",
-        kind=Kind("pxc.percona.com/v1", "PerconaXtraDBCluster"),
+        kind=PERCONA_XTRADB,
         engine=MySQL.name,
         path=("spec", "pxc", "configuration"),
         name_label=_INSTANCE,
@@ -157,7 +158,7 @@ OPERATORS = (
     ),
     DatabaseOperator(
         title="Percona's operator for Percona Server",
-        kind=Kind("ps.percona.com/v1", "PerconaServerMySQL"),
+        kind=PERCONA_SERVER,
         engine=MySQL.name,
         path=("spec", "mysql", "configuration"),
         name_label=_INSTANCE,
