@@ -238,6 +238,7 @@ def test_an_idled_database_is_deferred_without_a_claim(new_database, sync, clust
     result = sync(database, {"max_files_per_process": 800}, restart="rolling")
     assert (result.only["outcome"], result.only["reason"], claim_on(database)) == ("waiting", "Idled", None)
     assert "max_files_per_process = '900'\n" in database.file()
+    assert not re.search(r"\b800\b", database.file())
 
 
 @pytest.mark.slow
